@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := schemas events transforms sinks pipelines
+
+.PHONY: demo test test-flink lint bench clean
+
+demo: .venv/installed
+	$(BIN)/ctxfold demo
+
+test: .venv/installed
+	$(BIN)/pytest -n auto -m "not flink"
+
+test-flink: .venv/installed
+	$(BIN)/pytest -m flink
+
+lint: .venv/installed build/linked
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=build/linked $(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv build *.egg-info
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--requirement requirements-dev.txt --editable .
+	touch $@
+
+# Type checkers cannot follow an editable install's mapping of folders to package names.
+build/linked:
+	mkdir -p $@/ctxfold
+	for folder in $(FOLDERS); do ln -s ../../../$$folder $@/ctxfold/$$folder; done

@@ -1,0 +1,1 @@
+"""The event log: sealed segments of checksummed frames, listed by numbered manifests."""

@@ -1,0 +1,151 @@
+"""The one interface to a store's bytes, and its form on a local disk.
+
+It offers only what object storage can do too: nothing is appended to, renamed or overwritten.
+"""
+
+import contextlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from ctxfold.schemas.errors import StoreError
+
+_URL = re.compile(r"[a-z][a-z0-9+]+://")
+_CHUNK_BYTES = 1 << 20
+
+
+class Stored(NamedTuple):
+    key: str
+    size: int
+    modified_ns: int
+    tag: str = ""
+
+
+class Storage(Protocol):
+    """Keys use forward slashes. A missing key raises FileNotFoundError, all else StoreError."""
+
+    location: str
+
+    def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
+        """The bytes asked for, or fewer if the object ends first."""
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        """The whole object, a piece at a time."""
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Store `data` whole and durably, unless `key` exists. Of racing writers, one gets True."""
+
+    def list(self, folder: str) -> list[Stored]:
+        """Every object under `folder`, at any depth, in key order."""
+
+    def delete(self, key: str) -> None:
+        """Remove `key` if it exists."""
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def open_storage(location: str | os.PathLike[str]) -> Storage:
+    location = os.fspath(location)
+    if location.startswith("file://"):
+        from urllib.request import url2pathname
+
+        location = url2pathname(location.removeprefix("file://"))
+    if not is_url(location):
+        return LocalStorage(location)
+    from ctxfold.events.log.object_storage import ObjectStorage
+
+    return ObjectStorage(location)
+
+
+class LocalStorage:
+    """A folder that only its owner can read. obstore's local store never syncs, so this does."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        self.location = str(self.folder)
+
+    def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
+        with self._explained("read"), (self.folder / key).open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        with self._explained("read"), (self.folder / key).open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                yield chunk
+
+    def create(self, key: str, data: bytes) -> bool:
+        target = self.folder / key
+        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        with self._explained("write to"):
+            make_folder(target.parent)
+            try:
+                with open(draft, "xb", opener=open_private) as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                # Unlike a rename, a link fails if its name is taken.
+                os.link(draft, target)
+            except FileExistsError:
+                return False
+            finally:
+                draft.unlink(missing_ok=True)
+            sync_folder(target.parent)
+        return True
+
+    def list(self, folder: str) -> list[Stored]:
+        found = []
+        with (
+            contextlib.suppress(FileNotFoundError),
+            self._explained("read"),
+            os.scandir(self.folder / folder) as entries,
+        ):
+            for entry in entries:
+                key = f"{folder}/{entry.name}".lstrip("/")
+                if entry.is_dir():
+                    found += self.list(key)
+                    continue
+                with contextlib.suppress(FileNotFoundError):  # deleted since the scan
+                    status = entry.stat()
+                    found.append(Stored(key, status.st_size, status.st_mtime_ns))
+        return sorted(found)
+
+    def delete(self, key: str) -> None:
+        with self._explained("write to"):
+            (self.folder / key).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and verb == "read":
+                raise
+            raise StoreError(f"Cannot {verb} the store {self.folder}: {error.strerror}.") from error
+
+
+def open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def make_folder(folder: Path) -> None:
+    """Create `folder` and its missing parents, each private and durable."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in `folder` durable. Windows has no such call, and needs none."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What importers share: reading files, and turning calls and results into events."""

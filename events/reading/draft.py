@@ -1,0 +1,207 @@
+"""A session as an importer assembles it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxfold.events import masking
+from ctxfold.events.digests import digest
+from ctxfold.events.log.rank import Rank
+from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import (
+    Event,
+    FileRead,
+    FileWrite,
+    Message,
+    Search,
+    SessionStart,
+    ToolCall,
+    ToolResult,
+)
+from ctxfold.schemas.events.conversation import Role, ToolCategory
+
+_CONTINUATIONS = frozenset(
+    {"continue", "go on", "go ahead", "proceed", "yes", "y", "ok", "okay", "retry", "try again"}
+)
+_PREVIEWED_ROLES = frozenset({"user", "error"})
+_CATEGORIES: dict[type, ToolCategory] = {
+    Read: "read",
+    Write: "write",
+    Patch: "write",
+    Find: "search",
+    Shell: "shell",
+    Delegate: "agent",
+}
+
+
+class _OpenCall(NamedTuple):
+    tool: str
+    arguments: object
+    actions: Sequence[Action]
+    cwd: str | None
+    origin: str | None
+
+
+class Draft:
+    """Numbers a session's events, and reduces text to sizes, digests and masked previews.
+
+    Keep `cwd` current: a call's paths are resolved against it. `progress` says how far the source
+    had got with this session; left empty, it is the count of the file's records.
+    """
+
+    def __init__(
+        self, session: str, start: SessionStart, options: ImportOptions, rank: Rank = Rank.OWN
+    ) -> None:
+        self.session = session
+        self.options = options
+        self.rank = rank
+        self.progress: tuple[int, ...] = ()
+        self.cwd = start.cwd
+        self.events: list[Event] = []
+        self._open_calls: dict[str, _OpenCall] = {}
+        self.add(start)
+
+    def add(self, event: Event) -> int:
+        """Append `event` and return its position."""
+        position = len(self.events)
+        self.events.append(replace(event, session=self.session, position=position))
+        return position
+
+    def amend(self, position: int, **changes: Any) -> None:
+        """Change an earlier event, as when a later line completes it. Position 0 is the start."""
+        self.events[position] = replace(self.events[position], **changes)
+
+    def preview(self, text: str | None) -> str | None:
+        return masking.preview(text) if text and self.options.keep_text else None
+
+    def message(
+        self,
+        role: Role,
+        text: str,
+        ts: datetime | None,
+        *,
+        images: int = 0,
+        label: str | None = None,
+        origin: str | None = None,
+    ) -> int:
+        return self.add(
+            Message(
+                ts=ts,
+                origin=origin,
+                role=role,
+                label=label,
+                chars=len(text),
+                images=images,
+                preview=self.preview(text) if role in _PREVIEWED_ROLES else None,
+                continues=role == "user" and text.strip().lower().rstrip(".!") in _CONTINUATIONS,
+            )
+        )
+
+    def tool_call(
+        self,
+        call_id: str,
+        tool: str,
+        arguments: object,
+        ts: datetime | None,
+        actions: Sequence[Action] = (),
+        *,
+        origin: str | None = None,
+    ) -> int:
+        """`arguments` are decoded JSON, or text as the model wrote it."""
+        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
+        command = next((action.command for action in actions if isinstance(action, Shell)), None)
+        return self.add(
+            ToolCall(
+                ts=ts,
+                origin=origin,
+                call_id=call_id,
+                tool=tool,
+                category=_CATEGORIES[type(actions[0])] if actions else "other",
+                chars=len(text),
+                arguments_digest=digest(text, 8),
+                preview=self.preview(command),
+            )
+        )
+
+    def tool_result(
+        self,
+        call_id: str,
+        text: str,
+        ts: datetime | None,
+        *,
+        is_error: bool | None = False,
+        exit_code: int | None = None,
+        status_is_known: bool = True,
+        images: int = 0,
+        actions: Sequence[Action] | None = None,
+    ) -> int:
+        """Add the result, then an event for each file that the call touched.
+
+        `text` is what the model was sent. `actions` replace the call's, where the result knows
+        better. Clear `status_is_known` if a command could have failed without `is_error` or
+        `exit_code` saying so.
+        """
+        call = self._open_calls.pop(call_id, None) or _OpenCall("", None, (), self.cwd, None)
+        failed = bool(is_error or exit_code)
+        position = self.add(
+            ToolResult(
+                ts=ts,
+                origin=call.origin,
+                call_id=call_id,
+                chars=len(text),
+                images=images,
+                is_error=failed or is_error,
+                exit_code=exit_code,
+            )
+        )
+        self.touch(
+            call.actions if actions is None else actions,
+            call_id,
+            text,
+            ts,
+            is_error=failed,
+            origin=call.origin,
+        )
+        return position
+
+    def touch(
+        self,
+        actions: Sequence[Action],
+        call_id: str,
+        text: str,
+        ts: datetime | None,
+        *,
+        is_error: bool = False,
+        origin: str | None = None,
+    ) -> None:
+        """Add file events alone, for work that a call reports apart from its result."""
+        for action in actions:
+            if not isinstance(action, Read | Write | Find):
+                continue
+            shared: dict[str, Any] = {
+                "ts": ts,
+                "origin": origin,
+                "call_id": call_id,
+                "is_error": is_error,
+                "path": paths.resolve(action.path, self.cwd),
+                "chars": len(text),
+            }
+            if isinstance(action, Read):
+                self.add(
+                    FileRead(
+                        **shared,
+                        start_line=action.start_line,
+                        end_line=action.end_line,
+                        digest=digest(text, 8),
+                    )
+                )
+            elif isinstance(action, Write):
+                self.add(FileWrite(**shared, change=action.change))
+            else:
+                self.add(Search(**shared))

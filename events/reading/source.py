@@ -1,0 +1,120 @@
+"""One file to import, read as a stream of JSON records however it was saved."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, tzinfo
+from typing import Any, TypeVar
+
+import msgspec
+
+from ctxfold.events.reading import repair
+from ctxfold.events.reading.inputs import InputFile
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.reading.splitting import MAX_RECORD_BYTES, READ_ERRORS, split_records
+from ctxfold.events.reading.times import parse_time
+from ctxfold.schemas.events import Problem
+
+T = TypeVar("T")
+
+HEAD_BYTES = 4096
+SAMPLED_RECORDS = 200
+
+# Lax, so that a count written as "12" or 12.0 is still a count.
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = functools.cache(
+    lambda shape: msgspec.json.Decoder(shape, strict=False)
+)
+
+
+class Source:
+    """What an importer reads. Whatever cannot be read lands in `problems`, with its line.
+
+    `line` is where the latest record began. `records_read` and `bytes_read` say how far the file
+    has got, which is how a longer copy of a session outranks a shorter one.
+    """
+
+    def __init__(self, file: InputFile, options: ImportOptions) -> None:
+        self.file = file
+        self.options = options
+        self.problems: list[Problem] = []
+        self.line = 0
+        self.records_read = 0
+        self.bytes_read = 0
+        self._sampled: list[dict[str, Any]] = []
+        self._unsampled = self._sample()
+
+    @functools.cached_property
+    def head(self) -> bytes:
+        """The first bytes, for formats that are not JSON."""
+        with self.file.open() as stream:
+            return stream.read(HEAD_BYTES)
+
+    @functools.cached_property
+    def first(self) -> dict[str, Any]:
+        """The first record, which for a document is all of it. Empty if there is none."""
+        return next(self.sample(), {})
+
+    def sample(self) -> Iterator[dict[str, Any]]:
+        """The first records, for recognising a format. They are decoded once, on demand."""
+        yield from self._sampled
+        for record in self._unsampled:
+            self._sampled.append(record)
+            yield record
+
+    def records(self, shape: type[T]) -> Iterator[T]:
+        """Every record that fits `shape`. A file that is one document has one record."""
+        decode = _decoder(shape).decode
+        try:
+            with self.file.open() as stream:
+                for self.line, text, size in split_records(stream):
+                    self.bytes_read += size
+                    if size > MAX_RECORD_BYTES:
+                        self.report(f"record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+                        continue
+                    try:
+                        records = [decode(text)]
+                    except repair.DECODE_ERRORS:
+                        records = repair.salvage(text, decode, self.report)
+                    for record in records:
+                        self.records_read += 1
+                        yield record
+        except READ_ERRORS as error:
+            self.report(f"the rest of the file cannot be read: {error}")
+
+    def convert(self, value: object, shape: type[T]) -> T | None:
+        """A part of a record as `shape`, so that one bad part does not cost the whole record."""
+        try:
+            if isinstance(value, msgspec.Raw):
+                decoded: T = _decoder(shape).decode(value)
+                return decoded
+            return msgspec.convert(value, shape, strict=False)
+        except UnicodeDecodeError:
+            assert isinstance(value, msgspec.Raw)
+            return next(
+                iter(repair.salvage(bytes(value), _decoder(shape).decode, self.report)), None
+            )
+        except repair.DECODE_ERRORS as error:
+            self.report(repair.describe(error))
+            return None
+
+    def time(self, value: object, zone: tzinfo = UTC) -> datetime | None:
+        """A record's time in UTC. One that is present but unreadable is reported."""
+        moment = parse_time(value, zone)
+        if moment is None and value:
+            self.report("unreadable time; the record is kept without one", True)
+        return moment
+
+    def report(self, cause: str, repaired: bool = False) -> None:
+        """Note a problem at the current line. `cause` must not quote the file's text."""
+        self.problems.append(
+            Problem(source=self.file.name, line=self.line or None, cause=cause, repaired=repaired)
+        )
+
+    def _sample(self) -> Iterator[dict[str, Any]]:
+        decode = _decoder(dict[str, Any]).decode
+        with self.file.open() as stream:
+            for _, text, _ in itertools.islice(split_records(stream), SAMPLED_RECORDS):
+                try:
+                    yield decode(text)
+                except repair.DECODE_ERRORS:
+                    yield from repair.salvage(text, decode, lambda *_: None)

@@ -1,0 +1,1 @@
+"""What data looks like: events, view tables and errors. Nothing here does I/O."""

@@ -1,0 +1,44 @@
+"""Failures that a user can act on. The command line prints them without a traceback."""
+
+
+class CtxfoldError(Exception):
+    """The base of every error that ctxfold raises on purpose."""
+
+
+class UsageError(CtxfoldError):
+    """An argument or a setting is wrong; the message says what to change."""
+
+
+class SourceError(CtxfoldError):
+    """A file to import is missing or cannot be read."""
+
+
+class StoreError(CtxfoldError):
+    """The store cannot be opened, read or written."""
+
+
+class NewerStoreError(StoreError):
+    """The store was written in a format that this version does not know."""
+
+
+class DamageError(StoreError):
+    """Stored bytes do not match their checksum."""
+
+
+class QueryError(CtxfoldError):
+    """DuckDB refused a query."""
+
+
+class PolicyError(CtxfoldError):
+    """An eviction policy raised, or named something that it may not evict."""
+
+
+class ExportError(CtxfoldError):
+    """An export's destination cannot be reached or written."""
+
+
+class MissingExtraError(CtxfoldError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, extra: str) -> None:
+        super().__init__(f"This needs the '{extra}' extra: install ctxfold[{extra}].")

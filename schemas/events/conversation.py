@@ -1,0 +1,157 @@
+"""Events of the conversation between a person, a model and its tools."""
+
+from typing import Literal
+
+import msgspec
+
+from ctxfold.schemas.events.base import Content, Count, Event
+
+Role = Literal[
+    "system", "user", "assistant", "thinking", "injected", "summary", "interrupt", "error"
+]
+ToolCategory = Literal["read", "write", "search", "shell", "agent", "other"]
+Outcome = Literal["success", "failure", "partial", "unknown"]
+
+
+class SessionStart(Event, frozen=True, kw_only=True, tag="session_start"):
+    """The first event of a session, which is one context window.
+
+    `root` is the checkout that holds `cwd`, where known. `machine_totals` marks an agent's own
+    running totals of reads, which stand in for its single reads on that machine.
+    """
+
+    agent: str
+    agent_version: str | None = None
+    parent_session: str | None = None
+    relation: Literal["subagent", "fork"] | None = None
+    cwd: str | None = None
+    root: str | None = None
+    remote: str | None = None
+    developer: str | None = None
+    machine: str | None = None
+    window_tokens: Count | None = None
+    machine_totals: bool = False
+
+
+class Message(Content, frozen=True, kw_only=True, tag="message"):
+    """Text in the context.
+
+    Role `user` is a prompt that a person typed, or a subagent's assignment. What the harness adds
+    (reminders, command echoes, attachments) is `injected`, with its kind in `label`. `summary` is a
+    compaction's text, `interrupt` the user stopping the agent, `error` a fatal agent or API error.
+    `continues` marks a prompt that only says to go on.
+    """
+
+    role: Role
+    label: str | None = None
+    continues: bool = False
+
+
+class Usage(Event, frozen=True, kw_only=True):
+    """Billed tokens, null where unknown.
+
+    Input, cache reads, cache writes and output do not overlap. One-hour writes are a part of the
+    cache writes, and reasoning is a part of the output.
+    """
+
+    model: str | None = None
+    provider: str | None = None
+    input_tokens: Count | None = None
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    cache_write_1h_tokens: Count | None = None
+    output_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+
+
+class ModelCall(Usage, frozen=True, kw_only=True, tag="model_call"):
+    """One request. Its prompt is what precedes it, and the output that it produced follows it.
+
+    `call_id` names the call within its session and never changes as the source grows. An `aside`
+    was billed but did not run on this context: an advisor, or a compaction's own request.
+    `prompt_tokens` is set only where the context's size is not the sum of the three input counts.
+    `output_is_partial` says that the source never recorded the final output count.
+    """
+
+    call_id: str | None = None
+    git_branch: str | None = None
+    window_tokens: Count | None = None
+    prompt_tokens: Count | None = None
+    aside: bool = False
+    output_is_partial: bool = False
+
+
+class ToolCall(Content, frozen=True, kw_only=True, tag="tool_call"):
+    """A call that the model made. Its size is that of its arguments."""
+
+    call_id: str
+    tool: str
+    category: ToolCategory = "other"
+    arguments_digest: str | None = None
+
+
+class TestRun(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The verdict of a test command. `words` are digests of its words, without flags."""
+
+    __test__ = False  # keeps pytest from collecting it
+
+    passed: bool
+    words: tuple[str, ...] = ()
+
+
+class ToolResult(Content, frozen=True, kw_only=True, tag="tool_result"):
+    """The answer to a call. `is_error` covers a non-zero exit, and is null if the source is silent.
+
+    `committed` says that a `git commit` in the command is known to have succeeded.
+    """
+
+    call_id: str
+    is_error: bool | None = False
+    exit_code: int | None = None
+    test: TestRun | None = None
+    committed: bool = False
+
+
+class Eviction(Event, frozen=True, kw_only=True, tag="eviction"):
+    """The harness dropped the results of `call_ids`, the events at `positions`, or `tokens`."""
+
+    call_ids: tuple[str, ...] = ()
+    positions: tuple[int, ...] = ()
+    tokens: Count | None = None
+    tokens_before: Count | None = None
+    reason: str | None = None
+
+
+class Compaction(Event, frozen=True, kw_only=True, tag="compaction"):
+    """History was replaced by the `summary` message that follows.
+
+    Events from position `kept_from` on stay in the context; with none, the system prompt does.
+    """
+
+    trigger: str | None = None
+    tokens_before: Count | None = None
+    tokens_after: Count | None = None
+    kept_from: int | None = None
+
+
+class Recall(Content, frozen=True, kw_only=True, tag="recall"):
+    """The evicted result of `call_id` was brought back."""
+
+    call_id: str | None = None
+
+
+class StatedOutcome(Event, frozen=True, kw_only=True, tag="stated_outcome"):
+    """A person or a harness said how the current task ended."""
+
+    outcome: Outcome
+    tests_passed: bool | None = None
+    preview: str | None = None
+
+
+class Problem(Event, frozen=True, kw_only=True, tag="problem"):
+    """A record that was skipped, or kept after a repair. `cause` never quotes the record."""
+
+    source: str
+    line: int | None = None
+    cause: str
+    repaired: bool = False

@@ -1,0 +1,54 @@
+"""The view tables. Each module here lists its own in `TABLES`; a row struct gives the columns."""
+
+import functools
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+
+class Row(msgspec.Struct, kw_only=True, gc=False):
+    """One row. Fields are str, int, float, bool, datetime, date, list[str] or dict[str, int]."""
+
+
+class SessionRow(Row, kw_only=True):
+    """A row about a session. View commands filter on `agent` and `project`."""
+
+    session_id: str
+    agent: str
+    project: str | None
+
+
+class EventRow(SessionRow, kw_only=True):
+    """A row about an event."""
+
+    event_id: str
+    position: int
+    ts: datetime | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`key` names the columns that identify a row; `text` those that can hold previews or tasks.
+
+    `time` is the column that gives a row its day. The row struct's docstring describes the table.
+    """
+
+    name: str
+    row: type[Row]
+    key: tuple[str, ...]
+    time: str | None = "ts"
+    text: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.row.__struct_fields__
+
+
+@functools.cache
+def tables() -> dict[str, Table]:
+    modules = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    found = [t for name in modules for t in importlib.import_module(f"{__name__}.{name}").TABLES]
+    return {table.name: table for table in found}

@@ -1,0 +1,1 @@
+"""Where views go: Parquet snapshots, DuckDB, the terminal, the report and exports."""

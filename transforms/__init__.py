@@ -1,0 +1,1 @@
+"""Plain folds over events, the replay engine, and the Beam transforms that wire them."""
