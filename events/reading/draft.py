@@ -11,14 +11,11 @@ from ctxfold.events import masking
 from ctxfold.events.digests import digest
 from ctxfold.events.log.rank import Rank
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
+from ctxfold.events.reading.answers import Answer
 from ctxfold.events.reading.options import ImportOptions
-from ctxfold.schemas import paths
 from ctxfold.schemas.events import (
     Event,
-    FileRead,
-    FileWrite,
     Message,
-    Search,
     SessionStart,
     ToolCall,
     ToolResult,
@@ -148,7 +145,13 @@ class Draft:
         `exit_code` saying so.
         """
         call = self._open_calls.pop(call_id, None) or _OpenCall("", None, (), self.cwd, None)
-        failed = bool(is_error or exit_code)
+        answer = Answer(
+            call.actions if actions is None else actions,
+            call.cwd,
+            text,
+            failed=bool(is_error or exit_code),
+            exit_code=exit_code,
+        )
         position = self.add(
             ToolResult(
                 ts=ts,
@@ -156,18 +159,12 @@ class Draft:
                 call_id=call_id,
                 chars=len(text),
                 images=images,
-                is_error=failed or is_error,
+                is_error=answer.failed or is_error,
                 exit_code=exit_code,
             )
         )
-        self.touch(
-            call.actions if actions is None else actions,
-            call_id,
-            text,
-            ts,
-            is_error=failed,
-            origin=call.origin,
-        )
+        for event in answer.file_events(call_id, ts, call.origin):
+            self.add(event)
         return position
 
     def touch(
@@ -181,27 +178,6 @@ class Draft:
         origin: str | None = None,
     ) -> None:
         """Add file events alone, for work that a call reports apart from its result."""
-        for action in actions:
-            if not isinstance(action, Read | Write | Find):
-                continue
-            shared: dict[str, Any] = {
-                "ts": ts,
-                "origin": origin,
-                "call_id": call_id,
-                "is_error": is_error,
-                "path": paths.resolve(action.path, self.cwd),
-                "chars": len(text),
-            }
-            if isinstance(action, Read):
-                self.add(
-                    FileRead(
-                        **shared,
-                        start_line=action.start_line,
-                        end_line=action.end_line,
-                        digest=digest(text, 8),
-                    )
-                )
-            elif isinstance(action, Write):
-                self.add(FileWrite(**shared, change=action.change))
-            else:
-                self.add(Search(**shared))
+        answer = Answer(actions, self.cwd, text, failed=is_error, exit_code=None)
+        for event in answer.file_events(call_id, ts, origin):
+            self.add(event)
