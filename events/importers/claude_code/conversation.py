@@ -1,0 +1,245 @@
+"""Turns the lines of one context window into events."""
+
+import copy
+from typing import Any
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers.claude_code import texts
+from ctxfold.events.importers.claude_code.calls import Calls
+from ctxfold.events.importers.claude_code.records import ApiMessage, CompactMetadata, Line, Sender
+from ctxfold.events.importers.claude_code.texts import Part
+from ctxfold.events.importers.claude_code.tools import Tools
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.source import Source
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import NO_PARENT, Compaction, Eviction, Message, ModelCall
+
+_LOCAL_MODEL = "<synthetic>"
+_WARM_UP = "Warmup"
+_NO_METADATA = CompactMetadata()
+
+
+class Conversation:
+    """One session's lines, in file order. A line that is written twice counts once."""
+
+    def __init__(self, draft: Draft, source: Source) -> None:
+        self.draft = draft
+        self._source = source
+        self._calls = Calls(draft)
+        self._tools = Tools(draft, source)
+        self._written_cwd: str | None = None
+        self._positions: dict[str, range] = {}
+        self._latest_prompt = 0
+        self._unanswered_command: tuple[int, str] | None = None
+
+    def take(self, line: Line) -> None:
+        message = line.message if isinstance(line.message, ApiMessage) else None
+        is_billed = line.type == "assistant" and message and message.model != _LOCAL_MODEL
+        if line.uuid in self._positions:
+            if message and is_billed:
+                self._calls.take(line, message, self._source.time(line.timestamp))
+            return
+        if line.cwd != self._written_cwd and line.cwd:
+            self._written_cwd, self.draft.cwd = line.cwd, paths.resolve(line.cwd)
+        first = len(self.draft.events)
+        if line.type == "system":
+            self._take_system(line)
+        elif line.type == "attachment":
+            self._take_attachment(line, line.attachment or {})
+        elif message is None:
+            self._source.report(f"a line of type {line.type} without a message")
+        elif is_billed:
+            self._take_response(line, message)
+        elif line.type == "user":
+            self._take_user(line, message)
+        else:
+            self._take_local_reply(line, message)
+        if line.uuid:
+            self._positions[line.uuid] = range(first, len(self.draft.events))
+
+    def pass_over(self, uuid: str) -> None:
+        """Note a line that adds nothing, since a later one may name it as its parent."""
+        end = len(self.draft.events)
+        self._positions.setdefault(uuid, range(end, end))
+
+    def resume_as(self, session: str) -> Draft:
+        """Go on under a new id, as a fork of the session so far, which is returned."""
+        before = copy.copy(self.draft)
+        # On accepting a plan, Claude Code writes the next session's prompt under the old id.
+        was_answered = any(isinstance(event, ModelCall) for event in before.events)
+        before.events = before.events[: None if was_answered else 1]
+        self.draft.session = session
+        for position in range(len(self.draft.events)):
+            self.draft.amend(position, session=session)
+        self.draft.amend(0, parent_session=before.session, relation="fork")
+        return before
+
+    def _take_response(self, line: Line, message: ApiMessage) -> None:
+        if self._unanswered_command:
+            self._make_command_a_prompt(*self._unanswered_command)
+        ts = self._source.time(line.timestamp)
+        response = self._calls.take(line, message, ts)
+        for block in message.blocks:
+            if block.type == "tool_use":
+                self._tools.call(block, response.origin, ts)
+            elif block.type in ("thinking", "redacted_thinking"):
+                self.draft.message(
+                    "thinking", block.thinking or "", ts, origin=response.next_origin()
+                )
+            elif block.type == "text":
+                self.draft.message("assistant", block.text or "", ts, origin=response.next_origin())
+            else:
+                # Tools that the provider ran, such as the advisor: no call for the agent to answer.
+                text, _ = texts.text_and_images(block.content or block.input)
+                origin = response.next_origin()
+                self.draft.message("assistant", text, ts, label=block.type, origin=origin)
+
+    def _make_command_a_prompt(self, position: int, typed: str) -> None:
+        """A slash command is a task if the model answers it, and not if the harness does."""
+        self.draft.amend(position, role="user", preview=self.draft.preview(typed))
+        self._latest_prompt, self._unanswered_command = position, None
+
+    def _take_local_reply(self, line: Line, message: ApiMessage) -> None:
+        text = "".join(block.text or "" for block in message.blocks)
+        if line.is_api_error_message or text.startswith("API Error"):
+            self._unanswered_command = None
+            self._add(line, [Part("error", None, text)])
+        else:
+            self._add(line, [Part("injected", "synthetic", text)])
+
+    def _take_user(self, line: Line, message: ApiMessage) -> None:
+        written, images, has_results = [], 0, False
+        for block in message.blocks:
+            if block.type == "tool_result":
+                has_results = True
+                self._tools.result(block, line, self._source.time(line.timestamp))
+            elif block.type in ("image", "document"):
+                images += 1
+            elif block.text:
+                written.append(block.text)
+        if not (written or images):
+            return
+        first, parent = len(self.draft.events), None if has_results else self._rewound_to(line)
+        if line.is_compact_summary:
+            self._add(line, [Part("summary", None, "\n".join(written))], images)
+        else:
+            self._add_user_text(line, written or [""], self._harness_label(line, written), images)
+        if parent is not None:
+            self.draft.amend(first, parent=parent)
+
+    def _harness_label(self, line: Line, written: list[str]) -> str | None:
+        sender = line.origin.kind if isinstance(line.origin, Sender) else None
+        if sender and sender != "human":
+            return sender.replace("-", "_")
+        if line.is_meta:
+            return "meta"
+        return "warm_up" if line.is_sidechain and written == [_WARM_UP] else None
+
+    def _rewound_to(self, line: Line) -> int | None:
+        """The position that `line` follows, if it goes back to before the latest prompt.
+
+        Parallel tool calls also fork the chain of parents, but never across a prompt.
+        """
+        if line.is_compact_summary or not self._latest_prompt:
+            return None
+        if line.parent_uuid is None:
+            return NO_PARENT
+        positions = self._positions.get(line.parent_uuid or "")
+        if positions is None or positions.stop > self._latest_prompt:
+            return None
+        # 1.0 writes its caveat once, and names it as the parent of every later local command.
+        parent = self.draft.events[positions.stop - 1]
+        is_caveat = isinstance(parent, Message) and parent.label == texts.CAVEAT
+        return None if is_caveat else parent.position
+
+    def _take_attachment(self, line: Line, attachment: dict[str, Any]) -> None:
+        kind = str(attachment.get("type"))
+        if kind == "queued_command":
+            text, images = texts.text_and_images(attachment.get("prompt"))
+            is_typed = attachment.get("commandMode") in ("prompt", None)
+            label = None if is_typed and not attachment.get("isMeta") else kind
+            self._add_user_text(line, [text], label, images)
+        elif (sent := texts.attachment_text(attachment)) is not None:
+            self._add(line, [Part("injected", kind, sent)])
+
+    def _take_system(self, line: Line) -> None:
+        if line.subtype == "compact_boundary":
+            self._take_compaction(line, line.compact_metadata or _NO_METADATA)
+        elif line.subtype == "microcompact_boundary":
+            self._take_eviction(line, line.microcompact_metadata or _NO_METADATA)
+        elif line.subtype == "local_command" and isinstance(line.content, str):
+            self._add_user_text(line, [line.content], texts.COMMAND_OUTPUT, 0)
+            self._unanswered_command = None
+
+    def _take_compaction(self, line: Line, metadata: CompactMetadata) -> None:
+        kept_from = parent = None
+        if segment := metadata.preserved_segment:
+            head = self._positions.get(segment.head_uuid or "")
+            tail = self._positions.get(segment.tail_uuid or "")
+            kept_from = None if head is None else head.start
+            # A segment anchored on the boundary itself is a prefix: what followed it is gone.
+            if tail is not None and segment.anchor_uuid == line.uuid:
+                parent = tail.stop - 1 if tail.stop < len(self.draft.events) else None
+        self.draft.add(
+            Compaction(
+                ts=self._source.time(line.timestamp),
+                origin=_origin(line),
+                parent=parent,
+                trigger=metadata.trigger,
+                tokens_before=metadata.pre_tokens,
+                tokens_after=metadata.post_tokens,
+                kept_from=kept_from,
+            )
+        )
+
+    def _take_eviction(self, line: Line, metadata: CompactMetadata) -> None:
+        cleared = (self._positions.get(uuid, ()) for uuid in metadata.cleared_attachments)
+        self.draft.add(
+            Eviction(
+                ts=self._source.time(line.timestamp),
+                origin=_origin(line),
+                call_ids=metadata.compacted_tool_ids,
+                positions=tuple(position for positions in cleared for position in positions),
+                tokens=metadata.tokens_saved,
+                tokens_before=metadata.pre_tokens,
+                reason="microcompact",
+            )
+        )
+
+    def _add_user_text(
+        self, line: Line, written: list[str], harness_label: str | None, images: int
+    ) -> None:
+        """What was typed is one prompt, however many blocks hold it."""
+        parts = [part for text in written for part in texts.parts_of(text, harness_label)]
+        typed = [part.text for part in parts if part.role == "user"]
+        parts = [part for part in parts if part.role != "user"]
+        if typed:
+            parts.append(Part("user", None, "\n".join(typed)))
+        for position, part in zip(self._add(line, parts, images), parts, strict=True):
+            if part.role == "user":
+                self._latest_prompt, self._unanswered_command = position, None
+            elif part.label == texts.COMMAND_OUTPUT:
+                self._unanswered_command = None
+            elif part.label == texts.COMMAND and (command := texts.typed_command(part.text)):
+                self._unanswered_command = None if line.is_meta else (position, command)
+
+    def _add(self, line: Line, parts: list[Part], images: int = 0) -> list[int]:
+        """Add a message for each part, the images with the last, and return their positions."""
+        ts = self._source.time(line.timestamp)
+        origin = _origin(line)
+        return [
+            self.draft.message(
+                part.role,
+                part.text,
+                ts,
+                label=part.label,
+                images=images if number == len(parts) else 0,
+                origin=f"{origin}.{number}" if origin and number > 1 else origin,
+            )
+            for number, part in enumerate(parts, 1)
+        ]
+
+
+def _origin(line: Line) -> str | None:
+    uuid = line.first_uuid
+    return digest(uuid, 16) if uuid else None

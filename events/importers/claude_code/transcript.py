@@ -1,0 +1,151 @@
+"""Sorts a file's lines into sessions: its own, those that it resumed, and subagents."""
+
+import re
+from collections import Counter
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers.claude_code.conversation import Conversation
+from ctxfold.events.importers.claude_code.records import Line, Progress
+from ctxfold.events.log.rank import Rank
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.source import Source
+from ctxfold.events.reading.times import parse_time
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import SessionStart
+
+NAME = "claude-code"
+
+_CONVERSATION_TYPES = frozenset({"user", "assistant", "system", "attachment"})
+_HOST = re.compile(r"https?://(?:[^/@]*@)?([^/]+)")
+
+
+def read(source: Source) -> list[Draft]:
+    transcript = _Transcript(source)
+    for line in source.records(Line):
+        transcript.take(line)
+    return transcript.finish()
+
+
+class _Transcript:
+    """A session's progress is the count of its own lines, so an original outranks a part of it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._own: Conversation | None = None
+        self._mains: dict[str, Conversation] = {}
+        self._subagents: dict[str, Conversation] = {}
+        self._sidechain_by_uuid: dict[str, Conversation] = {}
+        self._resumed: list[Draft] = []
+        self._line_counts: Counter[str] = Counter()
+        self._remotes: dict[str, str] = {}
+
+    def take(self, line: Line) -> None:
+        session = line.session_id
+        if not session:
+            if line.type in ("user", "assistant"):
+                self._take_unlabelled(line)
+        elif line.type not in _CONVERSATION_TYPES:
+            self._take_note(line, session)
+        elif line.agent_id or line.is_sidechain:
+            subagent = self._subagent_of(line, session)
+            self._line_counts[subagent.draft.session] += 1
+            subagent.take(line)
+        else:
+            self._line_counts[session] += 1
+            (self._mains.get(session) or self._enter(line, session)).take(line)
+
+    def finish(self) -> list[Draft]:
+        conversations = dict.fromkeys([self._own, *self._mains.values(), *self._subagents.values()])
+        drafts = [self._sealed(each.draft) for each in conversations if each]
+        return drafts + self._resumed
+
+    def _sealed(self, draft: Draft) -> Draft:
+        draft.progress = (self._line_counts[draft.session],)
+        if draft.session in self._remotes:
+            draft.amend(0, remote=self._remotes[draft.session])
+        return draft
+
+    def _take_unlabelled(self, line: Line) -> None:
+        if self._own is None:
+            self._source.report("a message without a sessionId")
+        else:
+            self._source.report("a message without a sessionId was given the one before", True)
+            line.session_id = self._own.draft.session
+            self.take(line)
+
+    def _take_note(self, line: Line, session: str) -> None:
+        """Progress and bookkeeping. These can carry a stale id, so they start no main session."""
+        self._line_counts[session] += 1
+        main = self._mains.get(session)
+        if line.pr_repository:
+            self._remotes.setdefault(session, _remote(line.pr_repository, line.pr_url))
+        if isinstance(line.data, Progress) and isinstance(line.data.message, Line):
+            self._take_echo(line, line.data, line.data.message, main)
+        if line.uuid and line.is_sidechain:
+            if line.parent_uuid in self._sidechain_by_uuid:
+                self._sidechain_by_uuid[line.uuid] = self._sidechain_by_uuid[line.parent_uuid]
+        elif line.uuid and main:
+            main.pass_over(line.uuid)
+
+    def _take_echo(
+        self, line: Line, progress: Progress, echo: Line, main: Conversation | None
+    ) -> None:
+        if not progress.agent_id or echo.type not in _CONVERSATION_TYPES:
+            return
+        parent = main.draft.session if main else str(line.session_id)
+        echo.version = echo.version or line.version
+        echo.cwd = echo.cwd or line.cwd
+        echo.git_branch = echo.git_branch or line.git_branch
+        echo.timestamp = echo.timestamp or line.timestamp
+        subagent = self._subagent(echo, parent, progress.agent_id, Rank.ECHO)
+        self._line_counts[subagent.draft.session] += 1
+        subagent.take(echo)
+
+    def _enter(self, line: Line, session: str) -> Conversation:
+        """A new id either carries on the lines before it, as a resumed session, or starts anew."""
+        if self._own and (line.parent_uuid or line.subtype == "compact_boundary"):
+            self._resumed.append(self._sealed(self._own.resume_as(session)))
+        else:
+            original = line.forked_from.session_id if line.forked_from else None
+            start = _start(line)
+            self._own = Conversation(Draft(session, start, self._source.options), self._source)
+            if original and original != session:
+                self._own.draft.amend(0, parent_session=original, relation="fork")
+        self._mains[session] = self._own
+        return self._own
+
+    def _subagent_of(self, line: Line, session: str) -> Conversation:
+        if line.agent_id:
+            subagent = self._subagent(line, session, line.agent_id, Rank.OWN)
+            subagent.draft.rank = Rank.OWN
+            return subagent
+        # 1.0 gave subagents no ids, and interleaved parallel ones: each is a chain of parents.
+        chain = self._sidechain_by_uuid
+        found = chain.get(line.uuid or "") or chain.get(line.parent_uuid or "")
+        subagent = found or self._subagent(line, session, digest(line.uuid or "", 8), Rank.OWN)
+        if line.uuid:
+            chain[line.uuid] = subagent
+        return subagent
+
+    def _subagent(self, line: Line, parent: str, agent_id: str, rank: Rank) -> Conversation:
+        session = f"{parent}/{agent_id}"
+        if session not in self._subagents:
+            draft = Draft(session, _start(line), self._source.options, rank)
+            draft.amend(0, parent_session=parent, relation="subagent")
+            self._subagents[session] = Conversation(draft, self._source)
+        return self._subagents[session]
+
+
+def _start(line: Line) -> SessionStart:
+    return SessionStart(
+        ts=parse_time(line.timestamp),
+        agent=NAME,
+        agent_version=line.version,
+        cwd=paths.resolve(line.cwd) if line.cwd else None,
+    )
+
+
+def _remote(repository: str, pull_request_url: str | None) -> str:
+    """`prRepository` is `owner/name`; the host is known only from the pull request's address."""
+    host = _HOST.match(pull_request_url or "")
+    return f"https://{host[1] if host else 'github.com'}/{repository}"
