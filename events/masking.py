@@ -1,12 +1,131 @@
-"""Previews: the start of a text, on one line, with secrets masked."""
+"""Previews: the start of a text, on one line, with secrets masked.
+
+Every pattern takes time linear in the text: repeats are possessive or bounded, and a value that is
+never closed runs to the end, so that no stretch is scanned twice.
+"""
+
+import re
+from typing import NamedTuple
 
 PREVIEW_CHARS = 200
+MASK = "[masked]"
+
+_MAX_WORD_CHARS = 8_192
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;?]{0,32}[A-Za-z]"
+    r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"
+    r"\ud800-\udfff]"
+)
+
+_KEY_FORMATS = (
+    r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{12}",  # AWS
+    r"gh[pousr]_\w{12}|github_pat_\w{12}",
+    r"gl(?:pat|ptt|rt|dt|cbt|ft|oas|soat|imt|agent)-[\w-]{12}",  # GitLab
+    r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{8}|sk-(?=[\w-]{0,24}[A-Z0-9])[\w-]{16}",
+    r"AIza[\w-]{16}|ya29\.[\w-]{12}|GOCSPX-[\w-]{12}",  # Google
+    r"x(?:ox[a-z]|app)-[\w-]{8}",  # Slack
+    r"[sr]k_(?:live|test)_\w{8}|whsec_\w{12}",  # Stripe
+    r"npm_[A-Za-z0-9]{20}|pypi-Ag[\w-]{12}|hf_[A-Za-z0-9]{20}",
+    r"(?:gsk_|xai-|pplx-|r8_|dop_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|sbp_|dapi)[A-Za-z0-9]{24}",
+    r"SG\.[\w-]{16}|hvs\.[\w-]{16}|dckr_pat_[\w-]{12}|AGE-SECRET-KEY-1",
+    r"eyJ[\w-]{12}",  # a JSON web token
+)
+_VALUE = r"""(?P<secret>
+    \\"(?:[^\\]++|\\[^"])*+(?:\\")?
+  | (?!"?\$[A-Z_{(]) (?: "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | (?:[^\s"'\\]++|\\[^"])++ ) )"""
+_SECRET_NAME = r"""(?:
+    (?:secret|passw(?:or)?d|passphrase)(?:[_-]?[a-z0-9_]{1,24})? | token | credentials?
+  | (?:api|access|account|private|auth|signing|license|master|encryption)[_-]?key
+  | [_-](?:pass|pwd?|pat|auth) | (?-i:_KEY|(?:TOKEN|_KEY)_[A-Z0-9_]{1,24}|Pwd) )"""
+
+
+class _Rule(NamedTuple):
+    """`pattern` is tried only on a text that holds one of `hints`, in lower case."""
+
+    hints: tuple[str, ...]
+    pattern: re.Pattern[str]
+
+
+def _rule(hints: str, pattern: str) -> _Rule:
+    return _Rule(tuple(hints.split()), re.compile(pattern, re.VERBOSE | re.DOTALL | re.ASCII))
+
+
+_KEY = re.compile(
+    rf"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=%3D))(?:{'|'.join(_KEY_FORMATS)})[\w.+=-]*+", re.ASCII
+)
+_MAY_HOLD_KEY = re.compile(r"[\w.-]{13}")
+_RULES = (
+    _rule(
+        "-----begin",
+        r"(?P<secret>-----BEGIN[A-Z0-9\ ]{0,40}PRIVATE\ KEY.*?(?:-----END[A-Z0-9\ ]{0,40}-----|\Z))",
+    ),
+    _rule("://", r"://[^\s/:]{0,256}+:(?P<secret>[^\s/]{1,8192})@"),
+    _rule("://", r"://(?P<secret>[\w.~%-]{16,}+)@"),
+    _rule(
+        "://",
+        r"""(?:hooks\.slack\.com/\w{1,16}|discord(?:app)?\.com/api/webhooks)/
+        (?P<secret>[\w/-]++)""",
+    ),
+    _rule(
+        "? &",
+        r"""(?i)[?&](?:[\w-]{0,32}(?:token|key|secret|password|signature|credential)|sig|code|auth)
+        =(?P<secret>[^\s&"'\#]++)""",
+    ),
+    _rule(
+        "authorization",
+        r"""(?i)authorization\\?["']?\s{0,8}[:=]\s{0,8}\\?["']?
+        (?:(?:bearer|basic|token|digest|bot|apikey)\s++)?+(?!\$)(?P<secret>[^\s"'\\]++)""",
+    ),
+    _rule("bearer", r"(?i)bearer\s++(?=[a-z]{0,64}+[\w.~+/-]{2})(?P<secret>[\w.~+/=-]{8,}+)"),
+    _rule("cookie:", r"""(?i)cookie:\s{0,8}(?P<secret>[^"'\n]++)"""),
+    _rule(
+        "secret pass token credential key pw _pat -pat auth",
+        rf"""(?i){_SECRET_NAME}\\?["']?\s{{0,8}}(?::=|=>|:(?![:/])|=(?!=))\s{{0,8}}+{_VALUE}""",
+    ),
+    _rule(
+        "secret pass token key",
+        rf"""(?i)(?:(?<![\w-])--?[a-z-]{{0,24}}(?:secret|password|passphrase|pass|token|api-?key)
+        |_secret_access_key|_session_token|:_authtoken)\s++(?!-){_VALUE}""",
+    ),
+    _rule("password", r"(?i)password\s(?:is|to)\s(?=[^\s\d]{0,64}+\d)(?P<secret>\S++)"),
+    _rule(
+        "curl",
+        rf"""\s(?:-[a-zA-Z]{{0,6}}[uU]\s{{0,8}}|--(?:proxy-)?user[\s=]{{1,8}})
+        (?=["']?[^\s:]{{0,256}}+:(?!//)){_VALUE}""",
+    ),
+    _rule("mysql mariadb", rf"\s-p{_VALUE}"),
+    _rule("sshpass login mongo", rf"\s-p\s{{0,8}}+{_VALUE}"),
+    _rule("redis-cli", rf"\s-a\s++{_VALUE}"),
+)
 
 
 def mask(text: str) -> str:
     """`text` with every recognised secret replaced."""
-    return text
+    lowered = text.lower()
+    for hints, pattern in _RULES:
+        for hint in hints:
+            if hint in lowered:
+                text = pattern.sub(_masked, text)
+                break
+    return _KEY.sub(MASK, text) if _MAY_HOLD_KEY.search(text) else text
+
+
+def _masked(match: re.Match[str]) -> str:
+    start, end = match.span("secret")
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
 
 
 def preview(text: str, limit: int = PREVIEW_CHARS) -> str:
-    return mask(" ".join(text[: limit * 8].split()))[:limit]
+    """At most `limit` printable characters. The cut never leaves a part of a secret behind.
+
+    What marks a secret stands before it or within its word, so whole words are masked, then cut.
+    """
+    start = text[: limit + _MAX_WORD_CHARS]
+    words = start.split(maxsplit=limit // 2 + 1)
+    if len(words) > limit // 2 + 1 or len(text) > len(start):
+        del words[-1:]  # the rest of the text, or a word that may go on
+    line = " ".join(words)
+    if not line.isprintable():
+        line = " ".join(_INVISIBLE.sub("", line).split())
+    end = line.find(" ", limit)
+    return mask(line if end < 0 else line[:end])[:limit].rstrip()

@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from ctxfold.events import masking
 from ctxfold.events.digests import digest
 from ctxfold.events.log.rank import Rank
+from ctxfold.events.reading import verdicts
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
-from ctxfold.events.reading.answers import Answer
+from ctxfold.events.reading.answers import answer_to
+from ctxfold.events.reading.file_events import file_events
 from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.reading.shell.commands import parse
 from ctxfold.schemas.events import (
     Event,
     Message,
@@ -25,6 +28,7 @@ from ctxfold.schemas.events.conversation import Role, ToolCategory
 _CONTINUATIONS = frozenset(
     {"continue", "go on", "go ahead", "proceed", "yes", "y", "ok", "okay", "retry", "try again"}
 )
+_COMMAND_PREVIEW_CHARS = 100
 _PREVIEWED_ROLES = frozenset({"user", "error"})
 _CATEGORIES: dict[type, ToolCategory] = {
     Read: "read",
@@ -73,8 +77,8 @@ class Draft:
         """Change an earlier event, as when a later line completes it. Position 0 is the start."""
         self.events[position] = replace(self.events[position], **changes)
 
-    def preview(self, text: str | None) -> str | None:
-        return masking.preview(text) if text and self.options.keep_text else None
+    def preview(self, text: str | None, limit: int = masking.PREVIEW_CHARS) -> str | None:
+        return masking.preview(text, limit) if text and self.options.keep_text else None
 
     def message(
         self,
@@ -122,7 +126,7 @@ class Draft:
                 category=_CATEGORIES[type(actions[0])] if actions else "other",
                 chars=len(text),
                 arguments_digest=digest(text, 8),
-                preview=self.preview(command),
+                preview=self.preview(command, _COMMAND_PREVIEW_CHARS),
             )
         )
 
@@ -137,21 +141,29 @@ class Draft:
         status_is_known: bool = True,
         images: int = 0,
         actions: Sequence[Action] | None = None,
+        running: bool = False,
+        finishes: Shell | None = None,
     ) -> int:
         """Add the result, then an event for each file that the call touched.
 
         `text` is what the model was sent. `actions` replace the call's, where the result knows
         better. Clear `status_is_known` if a command could have failed without `is_error` or
-        `exit_code` saying so.
+        `exit_code` saying so. A command that is still `running` has no verdict yet: name it in
+        `finishes` on the later result that shows its end.
         """
         call = self._open_calls.pop(call_id, None) or _OpenCall("", None, (), self.cwd, None)
-        answer = Answer(
-            call.actions if actions is None else actions,
-            call.cwd,
-            text,
-            failed=bool(is_error or exit_code),
-            exit_code=exit_code,
-        )
+        failed = bool(is_error or exit_code)
+        actions = call.actions if actions is None else actions
+        answer = answer_to(actions, call.cwd, text, failed, exit_code)
+        ended = parse(finishes.command) if finishes else [] if running else answer.commands
+        test, committed = None, False
+        if ended:
+            vouched = status_is_known and (is_error is not None or exit_code is not None)
+            succeeded = False if failed else True if vouched else None
+            test = verdicts.verdict_of(
+                ended, answer.output, succeeded, exit_code, self.options.test_commands
+            )
+            committed = succeeded is True and verdicts.commits(ended)
         position = self.add(
             ToolResult(
                 ts=ts,
@@ -159,12 +171,15 @@ class Draft:
                 call_id=call_id,
                 chars=len(text),
                 images=images,
-                is_error=answer.failed or is_error,
+                is_error=failed or is_error,
                 exit_code=exit_code,
+                test=test,
+                committed=committed,
             )
         )
-        for event in answer.file_events(call_id, ts, call.origin):
-            self.add(event)
+        if answer.touches:
+            for event in file_events(answer, len(text), call_id, ts, call.origin):
+                self.add(event)
         return position
 
     def touch(
@@ -178,6 +193,6 @@ class Draft:
         origin: str | None = None,
     ) -> None:
         """Add file events alone, for work that a call reports apart from its result."""
-        answer = Answer(actions, self.cwd, text, failed=is_error, exit_code=None)
-        for event in answer.file_events(call_id, ts, origin):
+        answer = answer_to(actions, self.cwd, text, is_error, None)
+        for event in file_events(answer, len(text), call_id, ts, origin):
             self.add(event)

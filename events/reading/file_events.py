@@ -1,6 +1,5 @@
 """From what an answered call touched to its file events."""
 
-import re
 from datetime import datetime
 from typing import Any
 
@@ -8,47 +7,20 @@ from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.reading.actions import Read, Write
+from ctxfold.events.reading.answers import Answer
 from ctxfold.events.reading.listings import listing_in
 from ctxfold.events.reading.shell.readers import span
 from ctxfold.events.reading.touches import Touch
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import FileAccess, FileRead, FileWrite, Search
 
-_HEADER = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count"
-    r"|Total output lines|Command:|Script completed)[^\n]*+\n)++Output:\n?"
-    r"|<returncode>-?\d+</returncode>\s*+<output>\n?|Exit code \d+\n?"
-)
-_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
-
-
-def output_of(result: str) -> str:
-    """A tool's own output, without what the harness wraps around it anew at each call."""
-    if header := _HEADER.match(result):
-        result = result[header.end() :]
-    if result.startswith(_REMINDER):
-        result = result.partition(_REMINDER_END)[2].lstrip("\n")
-    end = len(result)
-    while _REMINDER_END in result[max(0, end - len(_REMINDER_END) - 4) : end]:
-        end = max(0, result.rfind(_REMINDER, 0, end))
-    return result[:end].rstrip("\n")
-
 
 def file_events(
-    touches: list[Touch],
-    other_outputs: int,
-    output: str,
-    result_chars: int,
-    *,
-    call_id: str,
-    ts: datetime | None,
-    origin: str | None,
+    answer: Answer, result_chars: int, call_id: str, ts: datetime | None, origin: str | None
 ) -> list[FileAccess]:
-    """One event per kind of access and path. Their sizes sum to at most `result_chars`.
-
-    `other_outputs` counts the commands that printed a part of `output` and touched no file.
-    """
-    merged = _merge(touches)
+    """One event per kind of access and path. Their sizes sum to at most `result_chars`."""
+    output, other_outputs = answer.output, answer.other_outputs
+    merged = _merge(answer.touches)
     printing = [touch for _, touch in merged if not isinstance(touch.action, Write)]
     alone = len(printing) == 1 and not other_outputs
     sizes = iter(

@@ -1,6 +1,7 @@
 """A command line as its simple commands, each with its folder, its redirects and what follows."""
 
 import re
+from itertools import pairwise
 
 import msgspec
 
@@ -188,7 +189,7 @@ def _unwrap(words: list[str]) -> tuple[str, list[str]]:
 
 def _script_of(arguments: list[str]) -> str | None:
     """The script after `-c`. One that the outer shell expanded keeps its variables, unknown."""
-    for flag, script in zip(arguments, arguments[1:], strict=False):
+    for flag, script in pairwise(arguments):
         if _SCRIPT_FLAG.fullmatch(flag):
             return script.removesuffix(COMPUTED)
     return None

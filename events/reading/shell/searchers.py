@@ -16,7 +16,7 @@ _RG_VALUED = frozenset(
     f"""{_SHARED_VALUED} g t T j M E r d glob iglob type type-not type-add threads max-columns
     encoding replace max-depth max-filesize sort sortr color colors ignore-file engine""".split()
 )
-_FD_VALUED = frozenset("e t d E S j extension type max-depth exclude size color".split())
+_FD_VALUED = frozenset({*"etdESj", "extension", "type", "max-depth", "exclude", "size", "color"})
 _NAMES_ONLY = frozenset({"l", "files", "files-with-matches", "files-without-match", "name-only"})
 _NO_NAMES = frozenset({"q", "quiet", "no-filename", "json"})
 _FIND_RUNS = frozenset({"-exec", "-execdir", "-ok", "-delete", "-printf", "-ls"})

@@ -32,7 +32,9 @@ _PLAIN_TOKEN = re.compile(
       | \S )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_NEEDS_GRAMMAR = frozenset("( ) { ` ' \" \\ $ << [[ if for while until case select".split())
+_NEEDS_GRAMMAR = frozenset(
+    {*"(){`'\"\\$", "<<", "[[", "if", "for", "while", "until", "case", "select"}
+)
 
 _BRACKETS = {
     "subshell": SUBSHELL,
@@ -43,10 +45,11 @@ _BRACKETS = {
     "while_statement": BRANCH,
 }
 _SEQUENCES = frozenset(
-    """list pipeline command redirected_statement file_redirect herestring_redirect
-    negated_command declaration_command do_group elif_clause else_clause""".split()
+    {"list", "pipeline", "command", "negated_command", "declaration_command"}
+    | {"redirected_statement", "file_redirect", "herestring_redirect"}
+    | {"do_group", "elif_clause", "else_clause"}
 )
-_KEYWORDS = frozenset("if then elif else fi while until do done".split())
+_KEYWORDS = frozenset({"if", "then", "elif", "else", "fi", "while", "until", "do", "done"})
 _IGNORED = frozenset({"comment", "(", ")", "{", "}", "heredoc_redirect"})
 _LINE_BREAK = re.compile(rb"(?<!\\)\n")
 
