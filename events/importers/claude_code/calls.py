@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from ctxfold.events.digests import digest
 from ctxfold.events.importers.claude_code.records import ApiMessage, Line, Usage
 from ctxfold.events.reading.draft import Draft
@@ -11,21 +13,24 @@ from ctxfold.schemas.events import ModelCall
 # Iterations that the response's own figures leave out.
 _ASIDES = frozenset({"advisor_message", "compaction"})
 _NO_USAGE = Usage()
+# A stream opens with a provisional output count, which in real transcripts stays below this.
+_LEAST_CERTAIN_OUTPUT_TOKENS = 40
+
+_Prompt = tuple[int, int, int]
+"""Uncached input, cache reads and cache writes."""
 
 
-class Response:
-    """One call, over however many lines repeat it."""
+class Response(msgspec.Struct, gc=False):
+    """One call, over however many lines repeat it. `usage` is that of its latest line."""
 
-    __slots__ = ("asides", "blocks", "origin", "position", "prompt", "request_id", "usage")
-
-    def __init__(self, position: int, origin: str, request_id: str | None, usage: Usage) -> None:
-        self.position = position
-        self.origin = origin
-        self.request_id = request_id
-        self.prompt = _prompt(usage)
-        self.usage = usage
-        self.blocks = 0
-        self.asides: tuple[int, ...] = ()
+    position: int
+    origin: str
+    request_id: str | None
+    usage: Usage
+    prompt: _Prompt
+    is_partial: bool
+    blocks: int = 0
+    asides: tuple[int, ...] = ()
 
     def next_origin(self) -> str:
         """For its next block of text. A suffix compresses better than a new digest."""
@@ -50,7 +55,7 @@ class Calls:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._latest: dict[str, Response] = {}
-        self._with_reused_id: dict[str, Response] = {}
+        self._by_prompt: dict[tuple[str, _Prompt], Response] = {}
 
     def take(self, line: Line, message: ApiMessage, ts: datetime | None) -> Response:
         """Add the line's call, or raise the usage of the call that it continues."""
@@ -62,12 +67,13 @@ class Calls:
         elif response.includes(line, usage):
             self._continue(response, message)
         else:
-            key = f"{name} {_prompt(usage)}"
-            if key in self._with_reused_id:
-                self._continue(self._with_reused_id[key], message)
+            self._by_prompt.setdefault((name, response.prompt), response)
+            key = name, _prompt(usage)
+            if key in self._by_prompt:
+                self._continue(self._by_prompt[key], message)
             else:
-                self._with_reused_id[key] = self._begin(key, line, message, ts)
-            response = self._latest[name] = self._with_reused_id[key]
+                self._by_prompt[key] = self._begin(str(key), line, message, ts)
+            response = self._latest[name] = self._by_prompt[key]
         if usage.iterations and len(usage.iterations) > 1:
             self._take_iterations(response, usage.iterations, line, ts)
         return response
@@ -85,20 +91,23 @@ class Calls:
             call_id=call_id,
             model=message.model,
             git_branch=line.git_branch or None,
-            output_is_partial=message.stop_reason is None,
+            output_is_partial=_is_partial(message),
             **_counts(usage),
         )
-        return Response(self._draft.add(call), origin, line.request_id, usage)
+        position = self._draft.add(call)
+        return Response(
+            position, origin, line.request_id, usage, _prompt(usage), call.output_is_partial
+        )
 
     def _continue(self, response: Response, message: ApiMessage) -> None:
-        call = self._draft.events[response.position]
-        assert isinstance(call, ModelCall)
-        if call.output_is_partial and message.stop_reason is not None:
+        usage = message.usage
+        if usage and usage != response.usage:
+            response.usage = usage
+            response.prompt = max(response.prompt, _prompt(usage))
+            self._raise(response.position, usage)
+        if response.is_partial and not _is_partial(message):
+            response.is_partial = False
             self._draft.amend(response.position, output_is_partial=False)
-        if message.usage and message.usage != response.usage:
-            response.usage = message.usage
-            response.prompt = max(response.prompt, _prompt(message.usage))
-            self._raise(response.position, message.usage)
 
     def _raise(self, position: int, usage: Usage) -> None:
         call = self._draft.events[position]
@@ -135,7 +144,13 @@ class Calls:
             response.asides += (self._draft.add(aside),)
 
 
-def _prompt(usage: Usage) -> tuple[int, int, int]:
+def _is_partial(message: ApiMessage) -> bool:
+    """Many versions never write the stop reason, and some of those not the final count either."""
+    output_tokens = (message.usage or _NO_USAGE).output_tokens or 0
+    return message.stop_reason is None and output_tokens < _LEAST_CERTAIN_OUTPUT_TOKENS
+
+
+def _prompt(usage: Usage) -> _Prompt:
     return (
         usage.input_tokens or 0,
         usage.cache_read_input_tokens or 0,

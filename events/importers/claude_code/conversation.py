@@ -159,8 +159,11 @@ class Conversation:
             is_typed = attachment.get("commandMode") in ("prompt", None)
             label = None if is_typed and not attachment.get("isMeta") else kind
             self._add_user_text(line, [text], label, images)
-        elif (sent := texts.attachment_text(attachment)) is not None:
-            self._add(line, [Part("injected", kind, sent)])
+        elif line.rendered:
+            sent, images = texts.text_and_images(line.rendered)
+            self._add(line, [Part("injected", kind, sent)], images)
+        elif (gist := texts.attachment_text(attachment)) is not None:
+            self._add(line, [Part("injected", kind, gist)])
 
     def _take_system(self, line: Line) -> None:
         if line.subtype == "compact_boundary":

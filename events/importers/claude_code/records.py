@@ -56,6 +56,8 @@ class ApiMessage(msgspec.Struct, gc=False):
 class ResultDetails(msgspec.Struct, gc=False, rename="camel"):
     """What the harness kept of a result. Any tool may use these names, so nothing is assumed."""
 
+    type: Any = None
+    file_path: Any = None
     file: Raw = Raw()
     structured_patch: Raw = Raw()
     background_task_id: Any = None
@@ -124,9 +126,11 @@ class Line(msgspec.Struct, gc=False, rename="camel"):
 
     content: Any = None
     attachment: dict[str, Any] | None = None
+    rendered: list[Any] | None = None
     compact_metadata: CompactMetadata | None = None
     microcompact_metadata: CompactMetadata | None = None
     data: Progress | str | list[Raw] | None = None
+    parent_tool_use_id: str | None = msgspec.field(default=None, name="parentToolUseID")
     pr_repository: str | None = None
     pr_url: str | None = None
 

@@ -60,6 +60,7 @@ _UNSENT_ATTACHMENTS = frozenset(
         "hook_non_blocking_error",
         "hook_permission_decision",
         "hook_system_message",
+        "prompt_snapshot",
         "structured_output",
     }
 )

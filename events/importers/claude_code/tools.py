@@ -1,12 +1,10 @@
 """Claude Code's tools as actions, and what their results add."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.importers.claude_code.records import Block, Line, ResultDetails
@@ -17,12 +15,15 @@ from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events.base import Count
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,10})\b")
-_IN_BACKGROUND = re.compile(r"Command (running in|did not complete|was manually) ?.{0,80}ground")
+_IN_BACKGROUND = re.compile(
+    r"Command (?:running|did not complete|was manually)\b.{0,80} background"
+)
 _NO_DETAILS = ResultDetails()
 _MAX_LINE = 2**31
 
 
 class _ShownLines(msgspec.Struct, gc=False, rename="camel"):
+    file_path: str | None = None
     start_line: Count | None = None
     num_lines: Count | None = None
 
@@ -32,11 +33,6 @@ class _Hunk(msgspec.Struct, gc=False, rename="camel"):
     lines: list[str]
 
 
-class _Pending(NamedTuple):
-    call_id: str
-    action: Action | None
-
-
 class Tools:
     """Pairs a session's tool calls with their results."""
 
@@ -44,38 +40,53 @@ class Tools:
         self._draft = draft
         self._source = source
         self._origins: dict[str, str] = {}
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[str, tuple[str, Action | None]] = {}
 
     def call(self, block: Block, response_origin: str, ts: datetime | None) -> None:
         if not block.id or not block.name:
             self._source.report("a tool call without an id or a name")
             return
-        # Only Anthropic's ids are unique. Other models count from `call_0` in every response.
-        is_unique = block.id.startswith("toolu_")
-        origin = block.id if is_unique else digest(f"{response_origin} {block.id}", 16)
+        origin = block.id if _is_unique(block.id) else digest(f"{response_origin} {block.id}", 16)
         if self._origins.get(block.id) == origin:
             return
         call_id = origin if block.id in self._origins else block.id
         self._origins[block.id] = origin
         arguments = {} if block.input is None else block.input
         action = _action(block.name, arguments) if isinstance(arguments, dict) else None
-        self._pending[block.id] = _Pending(call_id, action)
+        self._pending[block.id] = call_id, action
         actions = (action,) if action else ()
         self._draft.tool_call(call_id, block.name, arguments, ts, actions, origin=origin)
 
     def result(self, block: Block, line: Line, ts: datetime | None) -> None:
+        """Add a result, unless its call already has one."""
         name = block.tool_use_id or ""
-        if name in self._origins and name not in self._pending:
-            return
-        call_id, action = self._pending.pop(name, (name, None))
-        text, images = text_and_images(block.content)
         details = line.tool_use_result
         if not isinstance(details, ResultDetails):
             details = _NO_DETAILS
+        if name in self._pending:
+            self._answer(*self._pending.pop(name), block, details, ts)
+        elif name not in self._origins:
+            # The call's line is lost, but the result still tells which file it was about.
+            first = len(self._draft.events)
+            self._answer(name, self._action_shown_by(details), block, details, ts)
+            for position in range(first, len(self._draft.events)):
+                self._draft.amend(position, origin=name if _is_unique(name) else line.first_uuid)
+
+    def _answer(
+        self,
+        call_id: str,
+        action: Action | None,
+        block: Block,
+        details: ResultDetails,
+        ts: datetime | None,
+    ) -> None:
+        text, images = text_and_images(block.content)
         failed = bool(block.is_error)
         exit_code, status_is_known = None, True
         if isinstance(action, Shell):
             exit_code, status_is_known = _status(text, failed, details)
+        elif action and not failed:
+            action = self._with_lines(action, details)
         self._draft.tool_result(
             call_id,
             text,
@@ -84,47 +95,61 @@ class Tools:
             exit_code=exit_code,
             status_is_known=status_is_known,
             images=images,
-            actions=None if failed else self._with_lines(action, details),
+            actions=(action,) if action else (),
         )
 
-    def _with_lines(self, action: Action | None, details: ResultDetails) -> Sequence[Action] | None:
+    def _action_shown_by(self, details: ResultDetails) -> Action | None:
+        if details.structured_patch and isinstance(details.file_path, str):
+            is_whole = details.type in ("create", "update")
+            return Write(details.file_path, "write" if is_whole else "edit")
+        if details.file and details.type == "text":
+            shown = self._source.convert(details.file, _ShownLines)
+            return Read(shown.file_path, None) if shown and shown.file_path else None
+        return None
+
+    def _with_lines(self, action: Action, details: ResultDetails) -> Action:
         """The action with the lines that it really covered, if the result tells them."""
         if isinstance(action, Read) and details.file:
             shown = self._source.convert(details.file, _ShownLines)
             if shown and shown.start_line is not None and shown.num_lines:
                 start = max(shown.start_line, 1)
-                return [Read(action.path, start, start + shown.num_lines - 1)]
+                return Read(action.path, start, start + shown.num_lines - 1)
         elif isinstance(action, Write) and action.change == "edit" and details.structured_patch:
             hunks = self._source.convert(details.structured_patch, list[_Hunk])
             if hunks and (changed := _changed_lines(hunks)):
-                return [replace(action, start_line=min(changed), end_line=max(changed))]
-        return None
+                return Write(action.path, "edit", min(changed), max(changed))
+        return action
+
+
+def _is_unique(tool_use_id: str) -> bool:
+    """Anthropic's ids are. Other models may count from `call_0` in every response."""
+    return tool_use_id.startswith("toolu_")
 
 
 def _action(tool: str, arguments: dict[str, Any]) -> Action | None:
-    match tool, arguments:
-        case "Bash", {"command": str(command)}:
-            return Shell(command)
-        case "Read", {"file_path": str(path)} if path:
+    match tool:
+        case "Bash":
+            command = _string(arguments, "command")
+            return Shell(command) if command else None
+        case "Read" | "NotebookRead" if path := _path(arguments):
             start = _line_number(arguments.get("offset")) or 1
             limit = _line_number(arguments.get("limit"))
             return Read(path, start, start + limit - 1 if limit else None)
-        case "Edit" | "MultiEdit", {"file_path": str(path)} if path:
-            return Write(path, "edit")
-        case "Write", {"file_path": str(path)} if path:
-            return Write(path, "write")
-        case "NotebookEdit", {"notebook_path": str(path)} if path:
-            return Write(path, "edit")
-        case "NotebookRead", {"notebook_path": str(path)} if path:
-            return Read(path)
-        case "Grep" | "Glob" | "LS", _:
-            return Find(_string(arguments.get("path")) or ".", _string(arguments.get("pattern")))
-        case "Task" | "Agent", _:
+        case "Edit" | "MultiEdit" | "NotebookEdit" | "Write" if path := _path(arguments):
+            return Write(path, "write" if tool == "Write" else "edit")
+        case "Grep" | "Glob" | "LS":
+            return Find(_string(arguments, "path") or ".", _string(arguments, "pattern"))
+        case "Task" | "Agent":
             return Delegate()
     return None
 
 
-def _string(value: object) -> str | None:
+def _path(arguments: dict[str, Any]) -> str | None:
+    return _string(arguments, "file_path") or _string(arguments, "notebook_path")
+
+
+def _string(arguments: dict[str, Any], name: str) -> str | None:
+    value = arguments.get(name)
     return value if isinstance(value, str) else None
 
 
@@ -156,8 +181,9 @@ def _changed_lines(hunks: list[_Hunk]) -> list[int]:
     for hunk in hunks:
         number = hunk.old_start - 1
         for text in hunk.lines:
-            if text.startswith((" ", "-")):
+            mark = text[:1]
+            if mark in (" ", "-"):
                 number += 1
-            if text.startswith(("+", "-")):
-                changed.append(max(number, 1))
+            if mark in ("+", "-"):
+                changed.append(number if number > 0 else 1)
     return changed

@@ -1,7 +1,7 @@
 """Sorts a file's lines into sessions: its own, those that it resumed, and subagents."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 
 from ctxfold.events.digests import digest
 from ctxfold.events.importers.claude_code.conversation import Conversation
@@ -36,7 +36,7 @@ class _Transcript:
         self._subagents: dict[str, Conversation] = {}
         self._sidechain_by_uuid: dict[str, Conversation] = {}
         self._resumed: list[Draft] = []
-        self._line_counts: Counter[str] = Counter()
+        self._line_counts: defaultdict[str, int] = defaultdict(int)
         self._remotes: dict[str, str] = {}
 
     def take(self, line: Line) -> None:
@@ -90,14 +90,15 @@ class _Transcript:
     def _take_echo(
         self, line: Line, progress: Progress, echo: Line, main: Conversation | None
     ) -> None:
-        if not progress.agent_id or echo.type not in _CONVERSATION_TYPES:
+        if echo.type not in _CONVERSATION_TYPES:
             return
         parent = main.draft.session if main else str(line.session_id)
         echo.version = echo.version or line.version
         echo.cwd = echo.cwd or line.cwd
         echo.git_branch = echo.git_branch or line.git_branch
         echo.timestamp = echo.timestamp or line.timestamp
-        subagent = self._subagent(echo, parent, progress.agent_id, Rank.ECHO)
+        agent_id = progress.agent_id or digest(line.parent_tool_use_id or "", 8)
+        subagent = self._subagent(echo, parent, agent_id, Rank.ECHO)
         self._line_counts[subagent.draft.session] += 1
         subagent.take(echo)
 
