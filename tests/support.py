@@ -1,9 +1,22 @@
 """What tests share."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
+
+from ctxfold.events.importing import ImportBatch, import_batch
+from ctxfold.events.log.catalog import Catalog, commit
+from ctxfold.events.log.storage import open_storage
+from ctxfold.events.reading.inputs import find_inputs
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.schemas.events import SessionStart
+from ctxfold.schemas.settings import Settings
+from ctxfold.transforms.families import plan_families, read_sessions
+from ctxfold.transforms.session import Session
+from ctxfold.transforms.views import views
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -20,3 +33,28 @@ def shared(relative):
     if not SHARED.is_dir():
         unavailable("needs the reference material in ../shared")
     return SHARED / relative
+
+
+def sessions_of(*paths, **options):
+    """The sessions that importing `paths` gives, through a real log but without Beam."""
+    with tempfile.TemporaryDirectory() as folder:
+        storage = open_storage(folder)
+        import_batch(
+            Catalog(storage), ImportBatch(tuple(find_inputs(paths)), ImportOptions(**options))
+        )
+        commit(storage)
+        return sessions_in(storage)
+
+
+def sessions_in(storage):
+    return list(read_sessions(storage, plan_families(Catalog(storage), Settings()), Settings()))
+
+
+def session_of(*events, **start):
+    """A session made by hand. Its first event is at position 1."""
+    numbered = enumerate([SessionStart(**{"agent": "test", **start}), *events])
+    return Session([replace(event, session="s", position=at) for at, event in numbered])
+
+
+def rows_of(table, sessions):
+    return [row for session in sessions for row in views()[table].rows(session)]

@@ -35,6 +35,11 @@ class InputFile(msgspec.Struct, frozen=True):
         """Where it is on this machine, unless it is on object storage."""
         return None if is_url(self.name) else Path(self.name)
 
+    @property
+    def label(self) -> str:
+        """The name as valid Unicode, which a name on disk need not be."""
+        return os.fsencode(self.name).decode("utf-8", "replace")
+
     @contextlib.contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         with _open_raw(self.name) as raw:
@@ -63,6 +68,7 @@ class InputFile(msgspec.Struct, frozen=True):
 def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
     """Every file at or under `paths`, once each, in name order. Links are followed."""
     found: dict[str, InputFile] = {}
+    journals: dict[str, InputFile] = {}
     visited: set[tuple[int, int]] = set()
     for path in (os.fspath(path) for path in paths):
         if is_url(path):
@@ -77,7 +83,18 @@ def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> list[InputFile]:
                 raise SourceError(f"{path}: not a regular file. Save it to one and import that.")
             files = list(_walk(str(local.resolve()), visited))
         found.update((file.name, file) for file in files)
-    return [found[name] for name in sorted(found)]
+        if len(files) == 1 and files[0].path:
+            journals.update((file.name, file) for file in _walk(f"{files[0].name}-wal", set()))
+    journals.update(found)
+    return [_with_journal(found[name], journals.get(f"{name}-wal")) for name in sorted(found)]
+
+
+def _with_journal(file: InputFile, journal: InputFile | None) -> InputFile:
+    """A SQLite database changes in its write-ahead log long before it changes itself."""
+    if journal is None or not journal.size:
+        return file
+    stamp = f"{file.stamp} {journal.size} {journal.modified_ns}"
+    return InputFile(file.name, file.size, max(file.modified_ns, journal.modified_ns), stamp)
 
 
 def _walk(start: str, visited: set[tuple[int, int]]) -> Iterator[InputFile]:

@@ -1,5 +1,6 @@
 """One file to import, read as a stream of JSON records however it was saved."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -40,6 +41,7 @@ class Source:
         self.line = 0
         self.records_read = 0
         self.bytes_read = 0
+        self.is_worth_retrying = False
         self._sampled: list[dict[str, Any]] = []
         self._unsampled = self._sample()
 
@@ -47,7 +49,7 @@ class Source:
     def head(self) -> bytes:
         """The first bytes, for formats that are not JSON."""
         with self.file.open() as stream:
-            return stream.read(HEAD_BYTES)
+            return stream.read1(HEAD_BYTES)
 
     @functools.cached_property
     def first(self) -> dict[str, Any]:
@@ -79,7 +81,7 @@ class Source:
                         self.records_read += 1
                         yield record
         except READ_ERRORS as error:
-            self.report(f"the rest of the file cannot be read: {error}")
+            self.report_unreadable(error)
 
     def convert(self, value: object, shape: type[T]) -> T | None:
         """A part of a record as `shape`, so that one bad part does not cost the whole record."""
@@ -107,12 +109,28 @@ class Source:
     def report(self, cause: str, repaired: bool = False) -> None:
         """Note a problem at the current line. `cause` must not quote the file's text."""
         self.problems.append(
-            Problem(source=self.file.name, line=self.line or None, cause=cause, repaired=repaired)
+            Problem(source=self.file.label, line=self.line or None, cause=cause, repaired=repaired)
         )
+
+    def report_unreadable(self, error: Exception) -> None:
+        # A refusal by the system may pass, where broken compression will not.
+        refusal = error.strerror if isinstance(error, OSError) else None
+        self.is_worth_retrying = refusal is not None
+        what = "the rest of the file" if self.line else "the file"
+        self.report(f"{what} cannot be read: {refusal or error}")
+
+    def why_unreadable(self) -> str | None:
+        """For a file that opens like JSON but has no record: what is wrong with the first."""
+        if self.first or not self.head.lstrip().startswith((b"{", b"[")):
+            return None
+        probe = Source(self.file, self.options)
+        next(probe.records(dict), None)
+        return probe.problems[0].cause if probe.problems else None
 
     def _sample(self) -> Iterator[dict[str, Any]]:
         decode = _decoder(dict[str, Any]).decode
-        with self.file.open() as stream:
+        # A file that breaks off is still recognised by what comes before; `records` reports it.
+        with contextlib.suppress(*READ_ERRORS), self.file.open() as stream:
             for _, text, _ in itertools.islice(split_records(stream), SAMPLED_RECORDS):
                 try:
                     yield decode(text)

@@ -25,6 +25,7 @@ class FileRead(FileAccess, frozen=True, kw_only=True, tag="file_read"):
 
     With no start the range is unknown; with a start alone it runs to the end of the file. `digest`
     hashes what was delivered. A compressing reader reports `original_tokens` and `saved_tokens`.
+    `agent_id` names the reader: null for the session's agent, empty for an unknown one.
     """
 
     start_line: Count | None = None

@@ -3,6 +3,8 @@
 import functools
 import importlib
 import pkgutil
+import types
+import typing
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -45,6 +47,18 @@ class Table:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.row.__struct_fields__
+
+    @property
+    def types(self) -> dict[str, object]:
+        """Each column's Python type, without the `| None`."""
+        hints = typing.get_type_hints(self.row)
+        return {name: _plain_type(hints[name]) for name in self.columns}
+
+
+def _plain_type(hint: object) -> object:
+    if typing.get_origin(hint) in (typing.Union, types.UnionType):
+        hint = next(part for part in typing.get_args(hint) if part is not type(None))
+    return str if typing.get_origin(hint) is typing.Literal else hint
 
 
 @functools.cache

@@ -1,0 +1,213 @@
+"""Imports a batch of files into one sealed segment. Repeating a batch changes no event."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers import Importer, importer_for, importers
+from ctxfold.events.log.catalog import Catalog, read_changes, read_session
+from ctxfold.events.log.frames import encode_frame, invalid_events
+from ctxfold.events.log.revisions import describe, difference
+from ctxfold.events.log.segments import SegmentWriter, SourceRecord
+from ctxfold.events.reading.checkout import find_checkout, without_login
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.inputs import InputFile
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.reading.source import Source
+from ctxfold.events.reading.splitting import READ_ERRORS
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import Opaque, Problem, SessionStart
+
+STAND_IN_PREFIX = "source:"
+"""Starts the id of a stand-in: a session that only holds the problems of a file that gave none."""
+
+UNRECOGNISED = "not a transcript in any format that ctxfold reads"
+
+_PROBLEMS_SHOWN = 100
+
+
+class ImportReport(msgspec.Struct, kw_only=True):
+    """What an import did. `problems` holds the first of them; the `problems` table has all.
+
+    `skipped_records` includes those of unchanged files. `sessions` are the ids of those that are
+    new or changed.
+    """
+
+    files_by_format: Counter[str] = msgspec.field(default_factory=Counter)
+    unchanged_files: int = 0
+    empty_files: int = 0
+    unrecognised_files: int = 0
+    read_bytes: int = 0
+    sessions: set[str] = msgspec.field(default_factory=set)
+    forgotten_sessions: int = 0
+    sessions_outside_dates: int = 0
+    skipped_records: int = 0
+    repaired_records: int = 0
+    problems: list[Problem] = msgspec.field(default_factory=list)
+
+    def add(self, other: "ImportReport") -> None:
+        for name in self.__struct_fields__:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            setattr(self, name, ours | theirs if isinstance(ours, set) else ours + theirs)
+        del self.problems[_PROBLEMS_SHOWN:]
+
+
+class ImportBatch(msgspec.Struct, frozen=True):
+    """Only sessions with an event from `since` up to but not including `until` are imported."""
+
+    files: tuple[InputFile, ...]
+    options: ImportOptions
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+def stamps_of(files: Iterable[InputFile], options: ImportOptions) -> list[str]:
+    """For each file, a hash that changes when reading it again could give other events."""
+    versions = [(importer.name, importer.version) for importer in importers()]
+    salt = msgspec.msgpack.encode([options, versions])
+    states = (f"{file.name} {file.size} {file.modified_ns} {file.stamp}" for file in files)
+    return [digest(salt + os.fsencode(state), 16) for state in states]
+
+
+def import_batch(catalog: Catalog, batch: ImportBatch) -> ImportReport:
+    """Read the files and seal their segment. The caller commits it."""
+    report = ImportReport()
+    writer = SegmentWriter()
+    for file, stamp in zip(batch.files, stamps_of(batch.files, batch.options), strict=True):
+        source = Source(file, batch.options)
+        importer, drafts = _read(source)
+        _count(source, importer, report)
+        wanted = [draft for draft in drafts if _is_within(draft, batch.since, batch.until)]
+        report.sessions_outside_dates += len(drafts) - len(wanted)
+        sessions = _append_all(catalog, writer, source, importer, wanted, report)
+        if stand_in := _stand_in(catalog, source, needed=not drafts):
+            _append(catalog, writer, stand_in, stand_in.progress, 0)
+            sessions.append(stand_in.session)
+        if len(wanted) == len(drafts) and not source.is_worth_retrying:
+            skipped = sum(not problem.repaired for problem in source.problems)
+            writer.sources[stamp] = SourceRecord(tuple(sessions), skipped)
+    writer.seal(catalog.storage)
+    return report
+
+
+def _read(source: Source) -> tuple[Importer | None, list[Draft]]:
+    """Never raises for a file's sake: whatever goes wrong becomes one of its problems."""
+    importer = None
+    try:
+        if not source.head.strip():
+            return None, []
+        if importer := importer_for(source):
+            drafts = list(importer.read(source))
+            for draft in drafts:
+                _set_aside_invalid(draft, source)
+            for problem in source.problems if drafts else ():
+                drafts[0].add(problem)
+            return importer, drafts
+        if not any(importer.owns(source) for importer in importers()):
+            source.report(source.why_unreadable() or UNRECOGNISED)
+    except READ_ERRORS as error:
+        source.report_unreadable(error)
+    except Exception as error:
+        # The message is left out, since it may quote the file.
+        reader = f"the {importer.name} importer" if importer else "recognising its format"
+        source.report(f"{reader} failed on this file ({type(error).__name__}); none of it is kept")
+    return importer, []
+
+
+def _set_aside_invalid(draft: Draft, source: Source) -> None:
+    """An impossible value, such as a negative count, would not decode once it is in the log."""
+    for position, cause in invalid_events(draft.events):
+        if position == 0:
+            raise ValueError(cause)
+        draft.events[position] = Opaque(session=draft.session, position=position, label="invalid")
+        source.problems.append(Problem(source=source.file.label, cause=cause))
+
+
+def _count(source: Source, importer: Importer | None, report: ImportReport) -> None:
+    report.read_bytes += source.file.size
+    if importer:
+        report.files_by_format[importer.name] += 1
+    elif source.problems:
+        report.unrecognised_files += 1
+    else:
+        report.empty_files += 1
+    skipped = [problem for problem in source.problems if not problem.repaired]
+    report.skipped_records += len(skipped)
+    report.repaired_records += len(source.problems) - len(skipped)
+    report.problems += skipped[: _PROBLEMS_SHOWN - len(report.problems)]
+
+
+def _is_within(draft: Draft, since: datetime | None, until: datetime | None) -> bool:
+    if not since and not until:
+        return True
+    times = [event.ts for event in draft.events if event.ts]
+    return any((not since or ts >= since) and (not until or ts < until) for ts in times)
+
+
+def _append_all(
+    catalog: Catalog,
+    writer: SegmentWriter,
+    source: Source,
+    importer: Importer | None,
+    drafts: Sequence[Draft],
+    report: ImportReport,
+) -> list[str]:
+    """Returns the ids of the drafts' sessions, less the forgotten."""
+    kept = [draft for draft in drafts if not catalog.is_forgotten(draft.session)]
+    report.forgotten_sessions += len(drafts) - len(kept)
+    for draft in kept:
+        progress = (*(draft.progress or (source.records_read,)), source.bytes_read)
+        if _append(catalog, writer, draft, progress, importer.version if importer else 0):
+            report.sessions.add(draft.session)
+    return [draft.session for draft in kept]
+
+
+def _append(
+    catalog: Catalog, writer: SegmentWriter, draft: Draft, progress: tuple[int, ...], version: int
+) -> bool:
+    """Add a draft as a revision, unless the log has that very revision intact."""
+    _label(draft)
+    revision = describe(draft.events, draft.rank, progress, version)
+    stored = read_changes(catalog.storage, catalog.sessions.get(draft.session, ()))
+    is_intact = all(change.events is not None for change in stored)
+    if is_intact and any(change.revision.digest == revision.digest for change in stored):
+        return False
+    revision, events = difference(revision, draft.events, stored)
+    writer.add(*encode_frame(revision, events or ()))
+    return True
+
+
+def _label(draft: Draft) -> None:
+    start, options = draft.events[0], draft.options
+    assert isinstance(start, SessionStart)
+    cwd = start.cwd and paths.resolve(start.cwd)
+    root, remote = find_checkout(cwd) if cwd else (None, None)
+    remote = start.remote or remote
+    draft.amend(
+        0,
+        cwd=cwd,
+        root=paths.resolve(start.root) if start.root else root,
+        remote=remote and without_login(remote),
+        developer=options.developer or start.developer,
+        machine=options.machine or start.machine,
+    )
+
+
+def _stand_in(catalog: Catalog, source: Source, needed: bool) -> Draft | None:
+    """Holds the problems of a file that gave no session, and drops them once it gives one."""
+    session = STAND_IN_PREFIX + digest(f"{source.options.machine} {source.file.label}", 16)
+    frames = catalog.sessions.get(session, [])
+    if catalog.is_forgotten(session) or not (frames or (needed and source.problems)):
+        return None
+    draft = Draft(session, SessionStart(agent=""), source.options)
+    for problem in source.problems if needed else ():
+        draft.add(problem)
+    # A path has no progress of its own, so its latest reading wins.
+    latest = max((frame.revision.progress[0] for frame in frames), default=0)
+    is_same = frames and read_session(catalog.storage, frames)[0][1:] == draft.events[1:]
+    draft.progress = (latest if is_same else latest + 1,)
+    return draft

@@ -1,0 +1,156 @@
+"""The log at one moment: which frames each session has, and how to read and add to them."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxfold.events.digests import digest
+from ctxfold.events.log.frames import Frame, decode_frame
+from ctxfold.events.log.manifests import Manifests
+from ctxfold.events.log.revisions import Change, current_events, current_start
+from ctxfold.events.log.segments import SEGMENTS, Index, SourceRecord, read_index, segment_key
+from ctxfold.events.log.storage import Storage
+from ctxfold.schemas.events import Event, Problem, SessionStart
+
+MANIFESTS = "log/manifests"
+
+
+class LogManifest(msgspec.Struct, frozen=True):
+    """`retired` segments have been rewritten and await deletion. `forgotten` holds tombstones."""
+
+    segments: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
+    forgotten: tuple[str, ...] = ()
+
+
+def log_manifests(storage: Storage) -> Manifests[LogManifest]:
+    return Manifests(storage, MANIFESTS, LogManifest)
+
+
+def tombstone(session: str) -> str:
+    return digest(f"forgotten {session}", 24)
+
+
+class Catalog:
+    """Reads the latest manifest at once, and the segments' indexes when first asked."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.number, manifest = log_manifests(storage).latest()
+        self.manifest = manifest or LogManifest()
+        self._forgotten = frozenset(self.manifest.forgotten)
+
+    @property
+    def state(self) -> str:
+        """Changes whenever the log does."""
+        return digest(msgspec.json.encode([self.manifest.segments, self.manifest.forgotten]), 16)
+
+    @functools.cached_property
+    def indexes(self) -> dict[str, Index | None]:
+        """Each segment's index; None where both of its copies are lost."""
+        while True:
+            found = {name: read_index(self.storage, name) for name in self.manifest.segments}
+            if all(found.values()) or (latest := Catalog(self.storage)).number == self.number:
+                return found
+            self.number, self.manifest = latest.number, latest.manifest  # merged meanwhile
+            self._forgotten = latest._forgotten
+
+    @functools.cached_property
+    def sessions(self) -> dict[str, list[Frame]]:
+        frames: dict[str, list[Frame]] = defaultdict(list)
+        for index in filter(None, self.indexes.values()):
+            for frame in index.frames:
+                frames[frame.revision.session].append(frame)
+        return {session: own for session, own in frames.items() if not self.is_forgotten(session)}
+
+    @functools.cached_property
+    def sources(self) -> dict[str, SourceRecord]:
+        indexes = filter(None, self.indexes.values())
+        return {stamp: record for index in indexes for stamp, record in index.sources.items()}
+
+    def is_forgotten(self, session: str) -> bool:
+        return bool(self._forgotten) and tombstone(session) in self._forgotten
+
+    def read_segment(self, name: str) -> list[tuple[Frame, bytes]]:
+        """Each frame of a segment with the bytes that stand in its place, intact or not."""
+        try:
+            data = self.storage.read(segment_key(name))
+        except FileNotFoundError:
+            data = b""
+        index = self.indexes[name]
+        frames = index.frames if index else []
+        return [(frame, data[frame.offset : frame.offset + frame.size]) for frame in frames]
+
+    def damaged_frames(self) -> list[Frame]:
+        """Checks every frame against its checksum."""
+        frames = (pair for name in self.indexes for pair in self.read_segment(name))
+        suspects = [frame for frame, data in frames if not frame.matches(data)]
+        still_listed = set(Catalog(self.storage).manifest.segments) if suspects else set()
+        return [frame for frame in suspects if frame.segment in still_listed]
+
+
+def start_of(frames: Sequence[Frame]) -> SessionStart:
+    return current_start([(frame.revision, frame.start) for frame in frames])
+
+
+def read_changes(storage: Storage, frames: Iterable[Frame]) -> list[Change]:
+    stored = ((frame, _read_frame(storage, frame)) for frame in frames)
+    return [decode_frame(data) if data else Change(frame.revision, None) for frame, data in stored]
+
+
+def read_session(storage: Storage, frames: Sequence[Frame]) -> tuple[list[Event], bool]:
+    """A session's current events, and whether it is damaged. Each damaged frame adds a problem."""
+    changes = read_changes(storage, frames)
+    events = current_events(start_of(frames), changes)
+    lost = [frame for frame, change in zip(frames, changes, strict=True) if change.events is None]
+    for frame in lost:
+        cause = "a frame of this session is damaged; import its transcript again to heal it"
+        problem = Problem(source=segment_key(frame.segment), cause=cause)
+        events.append(replace(problem, session=frame.revision.session, position=len(events)))
+    return events, bool(lost)
+
+
+def _read_frame(storage: Storage, frame: Frame) -> bytes | None:
+    try:
+        data = storage.read(segment_key(frame.segment), frame.offset, frame.size)
+    except FileNotFoundError:
+        latest = Catalog(storage)
+        if frame.segment in latest.manifest.segments:
+            return None
+        # Its segment was merged after this reader opened the log.
+        twins = latest.sessions.get(frame.revision.session, [])
+        moved = [twin for twin in twins if twin.revision == frame.revision]
+        return _read_frame(storage, moved[0]) if moved else None
+    return data if frame.matches(data) else None
+
+
+def stored_segments(storage: Storage) -> dict[str, int]:
+    """The size of each sealed segment in the store, whether or not a manifest lists it."""
+    items = (item for item in storage.list(SEGMENTS) if item.key.endswith(".jsonl.zst"))
+    return {item.key.rpartition("/")[2].partition(".")[0]: item.size for item in items}
+
+
+def commit(storage: Storage, *, retire: Iterable[str] = (), forget: Iterable[str] = ()) -> None:
+    """Publish a manifest that lists every sealed segment in the store, less the retired.
+
+    A sealed segment is complete and its frames are facts, so one left by a writer that was killed
+    is simply taken in. Committing again changes nothing, which makes a lost race easy to retry.
+    """
+    manifests = log_manifests(storage)
+    retiring, tombstones = set(retire), set(forget)
+    while True:
+        number, latest = manifests.latest()
+        latest = latest or LogManifest()
+        present = stored_segments(storage).keys()
+        retired = retiring.union(latest.retired)
+        wanted = LogManifest(
+            segments=tuple(sorted((present | set(latest.segments)) - retired)),
+            retired=tuple(sorted(retired & present)),
+            forgotten=tuple(sorted(tombstones.union(latest.forgotten))),
+        )
+        if number and wanted == latest and manifests.is_intact(number):
+            return
+        manifests.publish(number + 1, wanted)

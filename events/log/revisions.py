@@ -1,0 +1,193 @@
+"""Revisions of a session: how one is stored as a difference, and which one is current."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxfold.events.log.rank import Rank
+from ctxfold.schemas.events import Event, ModelCall, Opaque, SessionStart
+
+_ENCODER = msgspec.json.Encoder()
+_HASHED_AT_ONCE = 4096
+_USAGE_FIELDS = tuple(name for name in ModelCall.__struct_fields__ if name.endswith("_tokens"))
+
+
+class Revision(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    gc=False,
+    tag_field="kind",
+    tag="revision",
+):
+    """A frame's first line: one reading of a session, which had `length` events.
+
+    The frame holds the session's start and the events that differ from revision `base`.
+    A live frame is no whole reading but a part; the parts follow each other by `progress`.
+    """
+
+    session: str
+    digest: str
+    rank: int
+    progress: tuple[int, ...]
+    importer_version: int
+    length: int
+    size_bytes: int
+    base: str | None = None
+
+    @property
+    def order(self) -> tuple[int, tuple[int, ...], int, int, str]:
+        """The greatest is current. Of equal readings the fuller wins; arrival plays no part."""
+        return self.rank, self.progress, self.importer_version, self.size_bytes, self.digest
+
+
+class Change(NamedTuple):
+    """A frame's content. `events` is None if the frame is damaged."""
+
+    revision: Revision
+    events: Sequence[Event] | None
+
+
+def describe(
+    events: Sequence[Event], rank: int, progress: tuple[int, ...], importer_version: int
+) -> Revision:
+    """The header for a whole reading. Equal readings get equal digests."""
+    hasher = hashlib.sha256(_ENCODER.encode([rank, progress, importer_version]))
+    size_bytes = 0
+    for first in range(0, len(events), _HASHED_AT_ONCE):
+        lines = _ENCODER.encode_lines(events[first : first + _HASHED_AT_ONCE])
+        hasher.update(lines)
+        size_bytes += len(lines)
+    return Revision(
+        session=events[0].session,
+        digest=hasher.hexdigest()[:16],
+        rank=int(rank),
+        progress=progress,
+        importer_version=importer_version,
+        length=len(events),
+        size_bytes=size_bytes,
+    )
+
+
+def difference(revision: Revision, events: Sequence[Event], stored: Sequence[Change]) -> Change:
+    """What to store for a new reading: all of it, unless the log has an intact one to build on."""
+    readings = [change for change in stored if change.revision.rank != Rank.LIVE]
+    if not readings or any(change.events is None for change in readings):
+        return Change(revision, events)
+    base = max((change.revision for change in readings), key=lambda other: other.order)
+    known = _rebuild(base, readings)
+    changed = [event for event, old in zip(events[1:], known[1:], strict=False) if event != old]
+    return Change(replace(revision, base=base.digest), [events[0], *changed, *events[len(known) :]])
+
+
+def current_start(starts: Sequence[tuple[Revision, SessionStart]]) -> SessionStart:
+    """The current revision's start, with what it does not know filled in from the others."""
+    if len(starts) == 1:
+        return starts[0][1]
+    ranked = sorted(starts, key=lambda pair: pair[0].order, reverse=True)
+    best, *others = (start for _, start in ranked)
+    if ranked[0][0].rank == Rank.LIVE:  # the earliest part opens a live session
+        best, *others = reversed([best, *others])
+    for other in others:
+        gaps = (name for name in best.__struct_fields__ if getattr(best, name) is None)
+        best = replace(best, **{name: getattr(other, name) for name in gaps if name != "ts"})
+    return best
+
+
+def current_events(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
+    """A session as folds see it, whatever the order and number of its imports.
+
+    A billed call that the current revision lacks is kept, as an aside at the end, and each call has
+    the highest usage that any revision saw.
+    """
+    readings = [change for change in stored if change.revision.rank != Rank.LIVE]
+    if not readings:
+        return _joined_live_parts(start, stored)
+    current = max((change.revision for change in readings), key=lambda revision: revision.order)
+    events = _rebuild(current, readings)
+    events[0] = start
+    if any(change.revision.digest != current.digest for change in readings):
+        _keep_billed_calls(events, _billed_calls(readings))
+    return events
+
+
+def _rebuild(target: Revision, readings: Sequence[Change]) -> list[Event]:
+    """A revision's events. Those of a damaged frame are left as opaque gaps."""
+    chain = _chain_to(target.digest, readings)
+    if len(chain) == 1 and len(chain[0].events or ()) == target.length:
+        return list(chain[0].events or ())
+    by_position = {event.position: event for change in chain for event in change.events or ()}
+    return [
+        by_position.get(position) or Opaque(session=target.session, position=position, label="lost")
+        for position in range(target.length)
+    ]
+
+
+def _chain_to(digest: str, readings: Sequence[Change]) -> list[Change]:
+    """The frames that build a revision, base first; intact ones if there is such a chain."""
+    for usable in ([change for change in readings if change.events is not None], readings):
+        built_on: dict[str | None, list[Change]] = defaultdict(list)
+        for change in usable:
+            built_on[change.revision.base].append(change)
+        reached: dict[str | None, Change] = {}
+        pending = built_on[None]
+        for change in pending:
+            if reached.setdefault(change.revision.digest, change) is change:
+                pending += built_on[change.revision.digest]
+        if digest in reached:
+            chain = [reached[digest]]
+            while chain[-1].revision.base:
+                chain.append(reached[chain[-1].revision.base])
+            return chain[::-1]
+    return [change for change in readings if change.revision.digest == digest]
+
+
+def _billed_calls(readings: Sequence[Change]) -> dict[str, ModelCall]:
+    """Every call ever seen, less what a later importer took back on reading the same source."""
+    in_order = sorted(readings, key=lambda change: change.revision.order)
+    latest_reading = {change.revision.order[:2]: change.revision for change in in_order}
+    retracted: set[tuple[str | None, int]] = set()
+    for revision, _ in in_order:
+        if latest_reading[revision.order[:2]].importer_version > revision.importer_version:
+            misread = (e for e in _rebuild(revision, readings) if isinstance(e, ModelCall))
+            retracted.update((call.call_id, revision.importer_version) for call in misread)
+    calls: dict[str, ModelCall] = {}
+    for revision, events in in_order:
+        for call in _rebuild(revision, readings) if retracted else events or ():
+            if not isinstance(call, ModelCall) or not call.call_id:
+                continue
+            if (call.call_id, revision.importer_version) not in retracted:
+                calls[call.call_id] = _highest_usage(call, calls.get(call.call_id, call))
+    return calls
+
+
+def _keep_billed_calls(events: list[Event], billed: dict[str, ModelCall]) -> None:
+    for position, call in enumerate(events):
+        if isinstance(call, ModelCall) and call.call_id in billed:
+            events[position] = _highest_usage(call, billed.pop(call.call_id))
+    for _, call in sorted(billed.items()):
+        events.append(replace(call, position=len(events), parent=None, aside=True))
+
+
+def _highest_usage(call: ModelCall, other: ModelCall) -> ModelCall:
+    if call is other:
+        return call
+    higher = {
+        name: theirs
+        for name in _USAGE_FIELDS
+        if (theirs := getattr(other, name)) is not None and theirs > (getattr(call, name) or 0)
+    }
+    return replace(call, **higher) if higher else call
+
+
+def _joined_live_parts(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
+    parts = {change.revision.order: change.events for change in stored if change.events}
+    events: list[Event] = [start]
+    for _, part in sorted(parts.items()):
+        events += [replace(event, position=at) for at, event in enumerate(part[1:], len(events))]
+    return events

@@ -1,0 +1,123 @@
+"""A segment: many frames, then their index in a skippable frame. Once sealed it never changes.
+
+The index is stored a second time as a file of its own. Opening the log reads only those small
+files, and they still name the sessions of a segment that is lost.
+"""
+
+import contextlib
+import hashlib
+import secrets
+import struct
+from collections.abc import Iterator
+
+import msgspec
+import zstandard
+from msgspec.structs import replace
+
+from ctxfold.events.log.frames import Frame
+from ctxfold.events.log.storage import Storage
+
+SEGMENTS = "log/segments"
+INDEXES = "log/indexes"
+
+_SKIPPABLE_MAGIC = 0x184D2A50
+_SKIPPABLE_HEADER = struct.Struct("<II")
+_INDEX_SIZE = struct.Struct("<I")
+
+
+class SourceRecord(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What one state of one source file gave, so that it need not be read again."""
+
+    sessions: tuple[str, ...]
+    skipped_records: int
+
+
+class Index(msgspec.Struct, frozen=True):
+    """`nonce` gives each segment a name of its own. `sources` are keyed by a hashed stamp."""
+
+    nonce: str
+    frames: list[Frame]
+    sources: dict[str, SourceRecord]
+
+
+def segment_key(name: str) -> str:
+    return f"{SEGMENTS}/{name}.jsonl.zst"
+
+
+def index_key(name: str) -> str:
+    return f"{INDEXES}/{name}.index"
+
+
+class SegmentWriter:
+    """Collects frames in memory, and stores them all or not at all."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self.sources: dict[str, SourceRecord] = {}
+        self._data = bytearray()
+
+    @property
+    def size(self) -> int:
+        return len(self._data)
+
+    def add(self, frame: Frame, data: bytes) -> None:
+        """What is left of a damaged frame is kept, wrapped so that zstd readers pass over it."""
+        if not frame.matches(data):
+            data = data.ljust(frame.size, b"\0")
+            self._data += _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, len(data))
+        self.frames.append(replace(frame, segment="", offset=self.size))
+        self._data += data
+
+    def seal(self, storage: Storage) -> str | None:
+        """Store the segment durably and return its name, or None if there is nothing to store."""
+        if not self.frames and not self.sources:
+            return None
+        index = msgspec.msgpack.encode(Index(secrets.token_hex(8), self.frames, self.sources))
+        packed = zstandard.compress(index)
+        name = _name_of(packed)
+        storage.create(index_key(name), packed)
+        storage.create(segment_key(name), bytes(self._data) + trailer(packed))
+        return name
+
+
+def trailer(packed_index: bytes) -> bytes:
+    body = packed_index + _INDEX_SIZE.pack(len(packed_index))
+    return _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, len(body)) + body
+
+
+def read_index(storage: Storage, name: str) -> Index | None:
+    """A segment's index from whichever copy is intact, or None if neither is."""
+    for packed in _index_copies(storage, name):
+        if _name_of(packed) == name:
+            index = msgspec.msgpack.decode(zstandard.decompress(packed), type=Index)
+            return replace(index, frames=[replace(frame, segment=name) for frame in index.frames])
+    return None
+
+
+def is_intact(storage: Storage, name: str, index: Index) -> bool:
+    """Whether every byte outside the frames is as it was written, in both files."""
+    try:
+        packed, data = storage.read(index_key(name)), storage.read(segment_key(name))
+    except FileNotFoundError:
+        return False
+    end = 0
+    for frame in index.frames:
+        wrapper = _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size)
+        if frame.offset > end and data[end : frame.offset] != wrapper:
+            return False
+        end = frame.offset + frame.size
+    return _name_of(packed) == name and data[end:] == trailer(packed)
+
+
+def _index_copies(storage: Storage, name: str) -> Iterator[bytes]:
+    with contextlib.suppress(FileNotFoundError):
+        yield storage.read(index_key(name))
+    with contextlib.suppress(FileNotFoundError):
+        data = storage.read(segment_key(name))
+        size = int.from_bytes(data[-_INDEX_SIZE.size :], "little")
+        yield data[-_INDEX_SIZE.size - size : -_INDEX_SIZE.size]
+
+
+def _name_of(packed_index: bytes) -> str:
+    """The name is the index's checksum, and the index holds each frame's."""
+    return hashlib.sha256(packed_index).hexdigest()[:24]

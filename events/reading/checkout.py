@@ -1,0 +1,39 @@
+"""The git checkout that holds a working folder, if it is on this machine at import."""
+
+import contextlib
+import functools
+import re
+from pathlib import Path
+
+_REMOTE_URL = re.compile(r'^\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
+_URL_LOGIN = re.compile(r"(?<=://)[^/]*@")
+
+
+@functools.lru_cache(maxsize=1024)
+def find_checkout(cwd: str) -> tuple[str | None, str | None]:
+    """The checkout's root and its remote, each None where there is none."""
+    folder = Path(cwd)
+    with contextlib.suppress(OSError, ValueError, RuntimeError):
+        if folder.is_absolute() and folder.is_dir():
+            for root in (folder, *folder.parents):
+                # A home folder kept in git is not the project of everything below it.
+                if (root / ".git").exists() and (root == folder or root != Path.home()):
+                    return root.as_posix(), _remote(root / ".git")
+    return None, None
+
+
+def without_login(remote: str) -> str:
+    """A remote's URL can hold a token."""
+    return _URL_LOGIN.sub("", remote).partition("?")[0]
+
+
+def _remote(git: Path) -> str | None:
+    try:
+        if git.is_file():  # a worktree or a submodule points at its real folder
+            git = git.parent / git.read_text("utf-8").removeprefix("gitdir:").strip()
+        if (git / "commondir").is_file():
+            git /= (git / "commondir").read_text("utf-8").strip()
+        remotes: dict[str, str] = dict(_REMOTE_URL.findall((git / "config").read_text("utf-8")))
+    except (OSError, ValueError):
+        return None
+    return remotes.get("origin") or next(iter(remotes.values()), None)

@@ -1,0 +1,34 @@
+"""A store's `config.toml`. It changes how events are interpreted, never the events."""
+
+from datetime import date
+from typing import Annotated
+
+import msgspec
+
+Rate = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class Price(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """US dollars per million tokens for models that match the glob `model`.
+
+    It applies from the day `since`, to calls whose prompt is larger than `above_tokens`. A missing
+    cache rate falls back on the input rate, and the one-hour rate on the cache-write rate.
+    """
+
+    model: str
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+    cache_write_1h: Rate | None = None
+    since: date = date.min
+    above_tokens: int = -1
+    window_tokens: int | None = None
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`projects` maps a project's name, or a glob of its root folder, to the name to use."""
+
+    projects: dict[str, str] = msgspec.field(default_factory=dict)
+    prices: tuple[Price, ...] = ()
+    test_commands: tuple[str, ...] = ()

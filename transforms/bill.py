@@ -1,0 +1,100 @@
+"""A session's model calls, priced one by one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ctxfold.schemas.events import Event, ModelCall, UsageTotal
+from ctxfold.transforms.prices import PriceList, Tariff
+
+_TOTALLED = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_MOST_CALLS_IN_A_TOTAL = 100_000
+
+
+@dataclass(slots=True)
+class BilledCall:
+    """A copy was billed to another session. Costs are null without usage or without a price."""
+
+    event: ModelCall
+    is_copy: bool
+    is_estimated: bool
+    tariff: Tariff | None
+    input_usd: float | None = None
+    output_usd: float | None = None
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.input_usd is None else self.input_usd + (self.output_usd or 0.0)
+
+    @property
+    def prompt_tokens(self) -> int | None:
+        """The context's size as the provider counted it."""
+        if self.is_estimated:
+            return None
+        return self.event.prompt_tokens or billed_input_tokens(self.event) or None
+
+
+def billed_input_tokens(call: ModelCall) -> int:
+    return (call.input_tokens or 0) + (call.cache_read_tokens or 0) + (call.cache_write_tokens or 0)
+
+
+def bill(events: Sequence[Event], copies: Collection[int], prices: PriceList) -> list[BilledCall]:
+    calls = [event for event in events if type(event) is ModelCall]
+    totals = [event for event in events if type(event) is UsageTotal]
+    shares = _share_total(totals[-1], calls, len(events)) if totals else {}
+    by_position = {call.position: call for call in calls} | shares
+    return [
+        _priced(call, position in copies, position in shares, prices)
+        for position, call in by_position.items()
+    ]
+
+
+def _priced(call: ModelCall, is_copy: bool, is_estimated: bool, prices: PriceList) -> BilledCall:
+    tariff = prices.tariff(call.model, call.provider, call.ts)
+    billed = BilledCall(call, is_copy, is_estimated, tariff)
+    if tariff and _has_usage(call):
+        rates = tariff.rates(call.prompt_tokens or billed_input_tokens(call))
+        written = call.cache_write_tokens or 0
+        for_an_hour = min(call.cache_write_1h_tokens or 0, written)
+        billed.input_usd = (
+            (call.input_tokens or 0) * rates.input
+            + (call.cache_read_tokens or 0) * rates.cache_read
+            + (written - for_an_hour) * rates.cache_write
+            + for_an_hour * rates.cache_write_1h
+        )
+        billed.output_usd = (call.output_tokens or 0) * rates.output
+    return billed
+
+
+def _has_usage(call: ModelCall) -> bool:
+    return call.input_tokens is not None or any(getattr(call, n) is not None for n in _TOTALLED)
+
+
+def _share_total(total: UsageTotal, calls: list[ModelCall], length: int) -> dict[int, ModelCall]:
+    """Splits what no call accounts for evenly over the calls without usage.
+
+    Calls that the total counts but the session lacks are added after its last event.
+    """
+    unaccounted = {
+        name: max(0, amount - sum(getattr(call, name) or 0 for call in calls))
+        for name in _TOTALLED
+        if (amount := getattr(total, name)) is not None
+    }
+    takers = [call for call in calls if not _has_usage(call)]
+    missing = min((total.calls or 0) - len(calls), _MOST_CALLS_IN_A_TOTAL)
+    if not takers and any(unaccounted.values()):
+        missing = max(missing, 1)
+    takers += [
+        ModelCall(session=total.session, position=length + index, ts=total.ts, aside=True)
+        for index in range(missing)
+    ]
+    return {
+        call.position: replace(
+            call,
+            model=call.model or total.model,
+            provider=call.provider or total.provider,
+            **{name: (amount + index) // len(takers) for name, amount in unaccounted.items()},
+        )
+        for index, call in enumerate(takers)
+    }

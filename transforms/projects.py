@@ -1,0 +1,162 @@
+"""Places each session in a project: one repository, whoever works in whichever folder of it."""
+
+import fnmatch
+import functools
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import SessionStart
+
+_WORKTREE_LAYOUTS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"(?P<tree>.*/\.codex/worktrees/[^/]+/(?P<name>[^/]+))(/.*)?",
+        r"(?P<tree>.*/(\.cursor/worktrees|\.claude-worktrees|conductor/workspaces)"
+        r"/(?P<name>[^/]+)/[^/]+)(/.*)?",
+        r"(?P<tree>(?P<main>.*?(?P<name>[^/]+))/\.claude/worktrees/[^/]+)(/.*)?",
+        # These are often named after a branch, which can hold slashes.
+        r"(?P<tree>(?P<main>.*?(?P<name>[^/]+))(/\.|/|\.|-)worktrees/.+)",
+    )
+)
+_NESTED_WORKTREE = re.compile(r"\.claude/worktrees/[^/]+/")
+_REMOTE_HOST = re.compile(r"[a-z+]+://[^/]*/|[^/]+:|[^/]+\.[a-z]+/(?=.+/)")
+
+
+class Place(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A project's name and the folders that hold it: a worktree first, then its main checkout."""
+
+    project: str | None
+    roots: tuple[str, ...] = ()
+
+    def relative(self, path: str) -> str:
+        """`path` from the project's root if it lies inside, else unchanged."""
+        for root in self.roots:
+            inside = paths.relative_to(path, root)
+            if inside != path:
+                nested = _NESTED_WORKTREE.match(inside)
+                return inside[nested.end() :] if nested else inside
+        return path
+
+
+class _Checkout(NamedTuple):
+    name: str
+    roots: tuple[str, ...]
+    is_worktree: bool = False
+
+
+@functools.lru_cache(maxsize=4096)
+def normalise_remote(remote: str) -> str:
+    """`owner/repository`, without the host, which some agents do not record."""
+    remote = remote.strip().lower().rstrip("/").removesuffix(".git")
+    if host := _REMOTE_HOST.match(remote):
+        return remote[host.end() :].lstrip("/")
+    return posixpath.basename(remote) if remote.startswith(("/", ".")) else remote
+
+
+def place_sessions(
+    starts: Mapping[str, SessionStart], aliases: Mapping[str, str]
+) -> dict[str, Place]:
+    """An alias wins, then the session's remote, then its root folder's name.
+
+    A session without a remote borrows one: from its parent, from the latest session in the same
+    checkout, or from the only repository whose checkouts have that name.
+    """
+    atlas = _Atlas(starts)
+    place = functools.cache(lambda checkout, remote: atlas.place(checkout, remote, aliases))
+    return {session: place(*atlas.locate(start)) for session, start in starts.items()}
+
+
+class _Atlas:
+    """What the sessions of a store, taken together, reveal about its folders."""
+
+    def __init__(self, starts: Mapping[str, SessionStart]) -> None:
+        self.starts = starts
+        self.known_roots = {root for start in starts.values() if (root := _evident_root(start))}
+        self.remote_by_root: dict[str, str] = {}
+        self.remotes_by_name: dict[str, set[str]] = defaultdict(set)
+        self.checkout = functools.cache(self._checkout)
+        self.spellings: dict[str, str] = {}
+        for start in sorted(starts.values(), key=_recency):
+            if checkout := self.checkout(start.root or start.cwd):
+                self.spellings.setdefault(checkout.name.lower(), checkout.name)
+                if start.remote:
+                    self.remote_by_root[checkout.roots[-1]] = normalise_remote(start.remote)
+                    self.remotes_by_name[checkout.name.lower()].add(normalise_remote(start.remote))
+
+    def locate(self, start: SessionStart) -> tuple[_Checkout | None, str | None]:
+        """A child that works inside its parent's checkout, or names no folder, belongs there."""
+        checkout, remote = self.checkout(start.root or start.cwd), start.remote
+        visited = {start.session}
+        while (
+            parent := self.starts.get(start.parent_session or "")
+        ) and parent.session not in visited:
+            theirs = self.checkout(parent.root or parent.cwd)
+            if checkout and not (theirs and _is_inside(checkout.roots[-1], theirs.roots)):
+                break
+            if not (checkout and (checkout.is_worktree or start.root)):
+                checkout = theirs
+            remote, start = remote or parent.remote, parent
+            visited.add(parent.session)
+        return checkout, remote
+
+    def place(
+        self, checkout: _Checkout | None, remote: str | None, aliases: Mapping[str, str]
+    ) -> Place:
+        project = normalise_remote(remote) if remote else None
+        names = [project] if project else []
+        if checkout:
+            namesakes = self.remotes_by_name.get(checkout.name.lower(), ())
+            project = project or self.remote_by_root.get(checkout.roots[-1])
+            project = project or (min(namesakes) if len(namesakes) == 1 else None)
+            project = project or self.spellings[checkout.name.lower()]
+            names += [project, *checkout.roots]
+        for pattern, alias in aliases.items():
+            if any(fnmatch.fnmatchcase(name, pattern) for name in names):
+                project = alias
+                break
+        return Place(project, checkout.roots if checkout else ())
+
+    def _checkout(self, folder: str | None) -> _Checkout | None:
+        if not folder:
+            return None
+        if worktree := _worktree(folder):
+            return worktree
+        root = folder
+        while root not in self.known_roots and root != posixpath.dirname(root):
+            root = posixpath.dirname(root)
+        root = root if root in self.known_roots else folder
+        return _Checkout(posixpath.basename(root) or root, (root,))
+
+
+def _worktree(folder: str) -> _Checkout | None:
+    if "worktrees/" in folder or "workspaces/" in folder:
+        for layout in _WORKTREE_LAYOUTS:
+            if match := layout.fullmatch(folder):
+                roots = filter(None, (match["tree"], match.groupdict().get("main")))
+                return _Checkout(match["name"], tuple(roots), is_worktree=True)
+    return None
+
+
+def _evident_root(start: SessionStart) -> str | None:
+    """A folder that is surely a checkout: found as one, or named after the session's remote."""
+    if start.root or not (start.cwd and start.remote):
+        return start.root
+    repository = normalise_remote(start.remote).rpartition("/")[2]
+    folders = start.cwd.lower().split("/")
+    if folders[-1] == repository or repository not in folders:
+        return start.cwd
+    return "/".join(start.cwd.split("/")[: folders.index(repository) + 1])
+
+
+def _is_inside(folder: str, roots: tuple[str, ...]) -> bool:
+    return any(paths.relative_to(folder, root) != folder for root in roots)
+
+
+def _recency(start: SessionStart) -> tuple[float, str]:
+    return start.ts.timestamp() if start.ts else 0.0, start.session

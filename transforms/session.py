@@ -1,0 +1,81 @@
+"""A session as every fold receives it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import TypedDict
+
+from ctxfold.schemas.events import Event, SessionStart
+from ctxfold.transforms.accesses import Access, find_accesses
+from ctxfold.transforms.bill import BilledCall, bill
+from ctxfold.transforms.context import Context, track_context
+from ctxfold.transforms.prices import PriceList
+from ctxfold.transforms.projects import Place
+
+
+class SessionColumns(TypedDict):
+    session_id: str
+    agent: str
+    project: str | None
+
+
+class EventColumns(SessionColumns):
+    event_id: str
+    position: int
+    ts: datetime | None
+
+
+@dataclass(eq=False)
+class Session:
+    """One context window's current events, in order, opening with its `SessionStart`.
+
+    `copies` are the positions of events that another session owns. They are part of this context,
+    but whatever counts work or money must leave them out. `reads_are_totalled` says that the
+    agent's own totals for this machine already include this session's reads.
+    """
+
+    events: list[Event]
+    place: Place = field(default_factory=lambda: Place(None))
+    root_session_id: str | None = None
+    copies: frozenset[int] = frozenset()
+    prices: PriceList = field(default_factory=PriceList)
+    reads_are_totalled: bool = False
+    is_damaged: bool = False
+
+    @cached_property
+    def start(self) -> SessionStart:
+        assert isinstance(self.events[0], SessionStart)
+        return self.events[0]
+
+    @cached_property
+    def id(self) -> str:
+        return self.start.session
+
+    @cached_property
+    def calls(self) -> list[BilledCall]:
+        """Every model call, copies included, with its price."""
+        return bill(self.events, self.copies, self.prices)
+
+    @cached_property
+    def context(self) -> Context:
+        return track_context(self.events, self.calls)
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        """Every file read, write and search, copies included."""
+        return find_accesses(self.events, self.context)
+
+    def columns(self) -> SessionColumns:
+        """What every row about this session has."""
+        return {"session_id": self.id, "agent": self.start.agent, "project": self.place.project}
+
+    def columns_of(self, event: Event) -> EventColumns:
+        """What every row about one of its events has."""
+        return {
+            "session_id": self.id,
+            "agent": self.start.agent,
+            "project": self.place.project,
+            "event_id": f"{self.id}:{event.position}",
+            "position": event.position,
+            "ts": event.ts,
+        }

@@ -1,0 +1,32 @@
+"""One module per view, each listing its folds in `VIEWS`. Nothing else registers them."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ctxfold.events.importing import STAND_IN_PREFIX
+from ctxfold.schemas.tables import Row, Table
+from ctxfold.transforms.session import Session
+
+
+@dataclass(frozen=True)
+class View:
+    """A table, and the plain function that gives one session's rows of it."""
+
+    table: Table
+    fold: Callable[[Session], Iterable[Row]]
+    includes_stand_ins: bool = False
+
+    def rows(self, session: Session) -> Iterable[Row]:
+        if session.id.startswith(STAND_IN_PREFIX) and not self.includes_stand_ins:
+            return ()
+        return self.fold(session)
+
+
+@functools.cache
+def views() -> dict[str, View]:
+    modules = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    found = [v for name in modules for v in importlib.import_module(f"{__name__}.{name}").VIEWS]
+    return {view.table.name: view for view in found}

@@ -1,0 +1,175 @@
+"""Sessions, model calls, tool calls, file accesses, evictions and problems."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from ctxfold.events.importing import STAND_IN_PREFIX
+from ctxfold.schemas.events import (
+    Compaction,
+    Eviction,
+    FileRead,
+    FileWrite,
+    Problem,
+    Search,
+    ToolCall,
+    ToolResult,
+)
+from ctxfold.schemas.tables import activity
+from ctxfold.schemas.tables.activity import (
+    EvictionRow,
+    FileAccessRow,
+    ModelCallRow,
+    ProblemRow,
+    SessionSummaryRow,
+    ToolCallRow,
+)
+from ctxfold.transforms.session import Session
+from ctxfold.transforms.views import View
+
+_OPS: dict[type, str] = {FileRead: "read", FileWrite: "write", Search: "search"}
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def fold_session(session: Session) -> Iterator[SessionSummaryRow]:
+    start, copies = session.start, session.copies
+    own = [e for e in session.events if e.position not in copies] if copies else session.events
+    times = [event.ts for event in own if event.ts]
+    calls = [call for call in session.calls if not call.is_copy]
+    costs = [usd for call in calls if (usd := call.cost_usd) is not None]
+    yield SessionSummaryRow(
+        **session.columns(),
+        parent_session_id=start.parent_session,
+        root_session_id=session.root_session_id or session.id,
+        relation=start.relation,
+        agent_version=start.agent_version,
+        developer=start.developer,
+        machine=start.machine,
+        cwd=start.cwd,
+        project_root=next(iter(session.place.roots), None),
+        started_at=min(times, default=None),
+        ended_at=max(times, default=None),
+        model_calls=len(calls),
+        tool_calls=sum([type(event) is ToolCall for event in own]),
+        cost_usd=sum(costs, 0.0) if costs or not calls else None,
+    )
+
+
+def fold_model_calls(session: Session) -> Iterator[ModelCallRow]:
+    for billed in session.calls:
+        if billed.is_copy:
+            continue
+        call, cost_usd = billed.event, billed.cost_usd
+        yield ModelCallRow(
+            **session.columns_of(call),
+            git_branch=call.git_branch,
+            model=call.model,
+            input_tokens=call.input_tokens,
+            cache_read_tokens=call.cache_read_tokens,
+            cache_write_tokens=call.cache_write_tokens,
+            cache_write_1h_tokens=call.cache_write_1h_tokens,
+            output_tokens=call.output_tokens,
+            reasoning_tokens=call.reasoning_tokens,
+            cost_usd=cost_usd,
+            price_source=billed.tariff.source if billed.tariff and cost_usd is not None else None,
+            is_aside=call.aside,
+            is_estimated=billed.is_estimated,
+            output_is_partial=call.output_is_partial,
+        )
+
+
+def fold_tool_calls(session: Session) -> Iterator[ToolCallRow]:
+    items = [item for item in session.context.items.values() if item.call]
+    answers = {
+        item.call.position: item for item in items if item.call and item.event is not item.call
+    }
+    for arguments in items:
+        call = arguments.event
+        if not isinstance(call, ToolCall) or call.position in session.copies:
+            continue
+        answer = answers.get(call.position)
+        result = answer.event if answer and isinstance(answer.event, ToolResult) else None
+        duration = result.ts - call.ts if result and result.ts and call.ts else None
+        yield ToolCallRow(
+            **session.columns_of(call),
+            call_id=call.call_id,
+            tool=call.tool,
+            category=call.category,
+            preview=call.preview,
+            is_error=result.is_error if result else None,
+            exit_code=result.exit_code if result else None,
+            duration_ms=None if duration is None else max(0, duration // _MILLISECOND),
+            argument_tokens=arguments.tokens,
+            result_tokens=answer.tokens if answer else None,
+            is_estimated=answer.is_estimated if answer else None,
+            carry_cost_usd=answer.carry_cost_usd if answer else None,
+            argument_carry_cost_usd=arguments.carry_cost_usd,
+        )
+
+
+def fold_file_accesses(session: Session) -> Iterator[FileAccessRow]:
+    for access in session.accesses:
+        event = access.event
+        if event.position not in session.copies:
+            yield FileAccessRow(
+                **session.columns_of(event),
+                call_id=event.call_id,
+                path=session.place.relative(event.path),
+                op=_OPS[type(event)],
+                via=event.via,
+                is_error=event.is_error,
+                start_line=getattr(event, "start_line", None),
+                end_line=getattr(event, "end_line", None),
+                tokens=access.tokens,
+                reread_tokens=access.reread_tokens if isinstance(event, FileRead) else None,
+                is_estimated=access.item.is_estimated,
+                carry_cost_usd=access.carry_cost_usd,
+            )
+
+
+def fold_evictions(session: Session) -> Iterator[EvictionRow]:
+    """The agent's own figures stand where it gave any."""
+    for drop in session.context.drops:
+        event = drop.event
+        if drop.kind == "rewind" or event.position in session.copies:
+            continue
+        reason, before = None, drop.tokens_before
+        after: int | None = drop.tokens_after
+        if isinstance(event, Compaction):
+            reason, before = event.trigger, event.tokens_before or before
+            after = drop.tokens_after if drop.is_measured else event.tokens_after
+        elif isinstance(event, Eviction):
+            freed = before - drop.tokens_after if event.tokens is None else event.tokens
+            reason, before = event.reason, event.tokens_before or before
+            after = max(0, before - freed)
+        yield EvictionRow(
+            **session.columns_of(event),
+            kind=drop.kind,
+            reason=reason,
+            tokens_before=before,
+            tokens_after=after,
+        )
+
+
+def fold_problems(session: Session) -> Iterator[ProblemRow]:
+    for event in session.events:
+        if type(event) is Problem:
+            yield ProblemRow(
+                event_id=event.id,
+                session_id=None if session.id.startswith(STAND_IN_PREFIX) else session.id,
+                position=event.position,
+                ts=event.ts,
+                source=event.source,
+                line=event.line,
+                cause=event.cause,
+                is_repaired=event.repaired,
+            )
+
+
+VIEWS = (
+    View(activity.SESSIONS, fold_session),
+    View(activity.MODEL_CALLS, fold_model_calls),
+    View(activity.TOOL_CALLS, fold_tool_calls),
+    View(activity.FILE_ACCESSES, fold_file_accesses),
+    View(activity.EVICTIONS, fold_evictions),
+    View(activity.PROBLEMS, fold_problems, includes_stand_ins=True),
+)
