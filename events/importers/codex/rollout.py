@@ -1,0 +1,279 @@
+"""Reads one rollout, record by record, into a draft."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers.codex import billing, prompts, records
+from ctxfold.events.importers.codex.calls import ToolCalls
+from ctxfold.events.importers.codex.context import Context
+from ctxfold.events.importers.codex.identity import Origins, start_draft
+from ctxfold.events.importers.codex.records import images_in, text_of
+from ctxfold.events.importers.codex.responses import Response
+from ctxfold.events.reading.origins import is_random
+from ctxfold.events.reading.source import Source
+from ctxfold.schemas.events import Compaction, ModelCall
+
+Time = datetime | None
+
+
+class Rollout:
+    """`response_item` records are what the model saw. Events only add to what those say."""
+
+    def __init__(self, source: Source, meta: records.Meta, written_at: object) -> None:
+        self.draft = start_draft(meta, source, written_at)
+        self._source = source
+        self._thread_id = meta.id
+        self._is_fork = bool(meta.forked_from_id or meta.history_base)
+        self._origins = Origins(meta.forked_from_id or self.draft.session)
+        self._meter = billing.Meter(inherits_total=self._is_fork)
+        self._response = Response()
+        self._context = Context(self.draft)
+        self._tools = ToolCalls(self.draft)
+        self._tool_call_ids: set[str] = set()
+        self._model: str | None = None
+        self._provider = meta.model_provider
+        self._branch = meta.git.branch if meta.git else None
+        self._window_tokens: int | None = None
+        self._context_tokens: int | None = None
+        self._latest_record: tuple[str | None, int, records.Tokens] | None = None
+        self._calls_in_turn = 0
+        instructions = meta.base_instructions
+        text = instructions.get("text") if isinstance(instructions, dict) else instructions
+        if isinstance(text, str) and text:
+            self.draft.message("system", text, self.draft.events[0].ts)
+        self._header_events = len(self.draft.events)
+
+    def take(self, kind: str, payload: msgspec.Raw, written_at: object) -> None:
+        if handler := _HANDLERS.get(kind):
+            shape, handle = handler
+            if (record := self._source.convert(payload, shape)) is not None:
+                handle(self, record, self._source.time(written_at))
+
+    def finish(self) -> None:
+        self._response.release()
+        self._tools.add_inner_patches()
+        self._context.finish()
+
+    def _meta(self, meta: records.Meta, ts: Time) -> None:
+        if meta.id == self._thread_id:
+            self._branch = meta.git.branch if meta.git else self._branch
+        elif meta.id and len(self.draft.events) == self._header_events:
+            # A fork's copy opens with the headers of its ancestors, the oldest last.
+            self._origins = Origins(meta.forked_from_id or meta.id)
+
+    def _turn_started(self, settings: records.Settings, ts: Time) -> None:
+        self._response.release()
+        self._settings(settings, ts)
+
+    def _settings(self, settings: records.Settings, ts: Time) -> None:
+        if settings.turn_id is not None:
+            self._origins.enter_turn(str(settings.turn_id))
+        self._model = settings.model or self._model
+        self.draft.cwd = settings.cwd or self.draft.cwd
+        self._set_window(settings.model_context_window)
+
+    def _set_window(self, tokens: int | None) -> None:
+        if tokens and self._window_tokens is None:
+            self.draft.amend(0, window_tokens=tokens)
+        self._window_tokens = tokens or self._window_tokens
+
+    def _turn_ended(self, end: records.TurnEnd, ts: Time) -> None:
+        if self._is_fork and end.turn_id and not self._origins.knows_turns:
+            self._response.release()
+            self._origins.adopt(str(end.turn_id), self.draft)
+        if end.error:
+            self._error(records.Notice(end.error) if isinstance(end.error, str) else end.error, ts)
+
+    def _turn_aborted(self, end: records.TurnEnd, ts: Time) -> None:
+        self._response.release()
+        self._turn_ended(end, ts)
+        if end.reason in (None, "interrupted"):
+            self.draft.message("interrupt", "", ts, origin=self._origins.of("interrupt"))
+
+    def _error(self, notice: records.Notice, ts: Time) -> None:
+        self._response.release()
+        position = self.draft.message("error", notice.message or "", ts)
+        self.draft.amend(position, chars=0, origin=self._origins.of("error"))  # never sent
+
+    def _rolled_back(self, rollback: records.Rollback, ts: Time) -> None:
+        self._response.release()
+        self._context.roll_back(rollback.num_turns)
+
+    def _message(self, item: records.Item, ts: Time) -> None:
+        text = text_of(item.content)
+        if item.role == "assistant":
+            self._origins.follow(text)
+            self._output(
+                self._context.answer, len(text), None, self._origins.of(f"a{len(text)}"), ts
+            )
+        elif item.role == "user":
+            parts = item.content if isinstance(item.content, list) else [records.Part(text=text)]
+            label = prompts.injected_label([part.text for part in parts if part.text])
+            self._input(text, images_in(item.content), label if text else "image", ts)
+        else:
+            self._input(text, images_in(item.content), "instructions", ts)
+
+    def _agent_message(self, item: records.Item, ts: Time) -> None:
+        text = text_of(item.content)
+        is_assignment = text.startswith("Message Type: NEW_TASK")
+        self._input(text, 0, None if is_assignment else "agent_message", ts)
+
+    def _input(self, text: str, images: int, label: str | None, ts: Time) -> None:
+        if label:
+            origin = self._origins.of(f"i{len(text)}")
+            self._response.input(self._context.injected, text, images, label, origin, ts)
+            return
+        self._calls_in_turn = 0
+        self._response.usage_comes_first = False
+        self._origins.follow(text)
+        origin = self._origins.of(digest(text, 8))
+        self._response.input(self._context.prompt, text, images, origin, ts)
+
+    def _echo(self, notice: records.Notice, ts: Time) -> None:
+        self._response.after(self._context.typed, notice.message or "")
+
+    def _output(self, add: Callable[..., object], *arguments: Any) -> None:
+        self._meter.saw_output()
+        self._response.output(add, *arguments)
+
+    def _reasoning(self, item: records.Item, ts: Time) -> None:
+        chars = len(text_of(item.content) or text_of(item.summary))
+        self._output(self._context.thinking, chars, self._origins.of("r"), ts)
+
+    def _hosted_call(self, call: records.Call, ts: Time) -> None:
+        """The provider ran it within the response, and its result is not recorded."""
+        chars = len(msgspec.json.encode(call.action)) if call.action else 0
+        label = call.type.removesuffix("_call")
+        self._output(self._context.answer, chars, label, self._origins.of(label), ts)
+
+    def _tool_call(self, call: records.Call, ts: Time) -> None:
+        key = call.call_id or call.id or ""
+        if key in self._tool_call_ids:
+            self._source.report("repeats an earlier tool call")
+            return
+        self._origins.follow(key)
+        if is_random(key):
+            self._tool_call_ids.add(origin := key)
+        else:
+            origin = self._origins.of(key)
+        tool = call.name or call.type.removesuffix("_call")
+        if call.namespace and call.namespace.startswith("mcp__"):
+            tool = f"{call.namespace.rstrip('_')}__{tool.lstrip('_')}"
+        arguments = call.arguments or call.input or call.action or ""
+        self._output(self._tools.call, key, origin, tool, arguments, ts)
+        self._response.expect(key)
+
+    def _tool_output(self, output: records.Output, ts: Time) -> None:
+        self._response.result(output.call_id or "", self._tools.result, output, ts)
+
+    def _patch_applied(self, patch: records.PatchEnd, ts: Time) -> None:
+        self._response.after(self._tools.patch_applied, patch, ts)
+
+    def _mcp_ended(self, end: records.McpEnd, ts: Time) -> None:
+        self._response.after(self._tools.mcp_ended, end)
+
+    def _echoed_item(self, item: records.Item, ts: Time) -> None:
+        self._echo(records.Notice(text_of(item.content)), ts)
+
+    def _token_count(self, count: records.TokenCount, ts: Time) -> None:
+        if count.info is None:
+            return
+        self._set_window(count.info.model_context_window)
+        last = count.info.last_token_usage
+        if usage := self._meter.count(count.info):
+            if not self._calls_in_turn and not self._origins.knows_turns:
+                self._response.usage_comes_first = not self._response.is_held
+            self._model_call(usage, ts)
+        elif last and not billing.is_billed(last):
+            self._context.measure(last.total_tokens)
+
+    def _usage_record(self, record: records.UsageRecord, ts: Time) -> None:
+        if usage := self._meter.record(record):
+            self._latest_record = record.response_id, self._model_call(usage, ts), usage
+
+    def _model_call(self, usage: records.Tokens, ts: Time) -> int:
+        origin = self._origins.of(digest(billing.fingerprint(usage), 8))
+        position = self.draft.add(
+            ModelCall(
+                ts=ts,
+                origin=origin,
+                call_id=origin,
+                model=self._model,
+                provider=self._provider,
+                git_branch=self._branch,
+                window_tokens=self._window_tokens,
+                input_tokens=billing.uncached_input(usage),
+                cache_read_tokens=usage.cached_input_tokens,
+                cache_write_tokens=usage.cache_write_input_tokens or 0,
+                output_tokens=usage.output_tokens,
+                reasoning_tokens=usage.reasoning_output_tokens,
+            )
+        )
+        self._calls_in_turn += 1
+        self._context_tokens = usage.input_tokens
+        self._context.measure(None)
+        self._context.reasoning_tokens = usage.reasoning_output_tokens
+        self._response.release()
+        if not self._response.usage_comes_first:
+            self._context.reasoning_tokens = None
+        return position
+
+    def _compacted(self, compacted: records.Compacted, ts: Time) -> None:
+        self._response.release()
+        summary_tokens = None
+        request_id = compacted.compaction_response_id
+        if request_id and self._latest_record and self._latest_record[0] == request_id:
+            _, position, usage = self._latest_record
+            self.draft.amend(position, aside=True)
+            if usage.output_tokens:
+                summary_tokens = max(usage.output_tokens - (usage.reasoning_output_tokens or 0), 0)
+        window = str(compacted.window_id)
+        origin = digest(window, 16) if is_random(window) else self._origins.of("compaction")
+        items = (
+            self._source.convert(raw, records.Item) for raw in compacted.replacement_history or ()
+        )
+        self._context.compact(
+            Compaction(ts=ts, origin=origin, tokens_before=self._context_tokens),
+            compacted.message or "",
+            summary_tokens,
+            [item for item in items if item],
+        )
+
+
+_HANDLERS: dict[str, tuple[type, Callable[[Rollout, Any, Time], None]]] = {
+    "session_meta": (records.Meta, Rollout._meta),
+    "turn_context": (records.Settings, Rollout._settings),
+    "compacted": (records.Compacted, Rollout._compacted),
+    "token_usage_record": (records.UsageRecord, Rollout._usage_record),
+    "inter_agent_communication": (records.Item, Rollout._agent_message),
+    "message": (records.Item, Rollout._message),
+    "agent_message": (records.Item, Rollout._agent_message),
+    "reasoning": (records.Item, Rollout._reasoning),
+    "function_call": (records.Call, Rollout._tool_call),
+    "custom_tool_call": (records.Call, Rollout._tool_call),
+    "local_shell_call": (records.Call, Rollout._tool_call),
+    "tool_search_call": (records.Call, Rollout._tool_call),
+    "web_search_call": (records.Call, Rollout._hosted_call),
+    "image_generation_call": (records.Call, Rollout._hosted_call),
+    "function_call_output": (records.Output, Rollout._tool_output),
+    "custom_tool_call_output": (records.Output, Rollout._tool_output),
+    "tool_search_output": (records.Output, Rollout._tool_output),
+    "event.token_count": (records.TokenCount, Rollout._token_count),
+    "event.task_started": (records.Settings, Rollout._turn_started),
+    "event.turn_started": (records.Settings, Rollout._turn_started),
+    "event.task_complete": (records.TurnEnd, Rollout._turn_ended),
+    "event.turn_complete": (records.TurnEnd, Rollout._turn_ended),
+    "event.turn_aborted": (records.TurnEnd, Rollout._turn_aborted),
+    "event.error": (records.Notice, Rollout._error),
+    "event.thread_rolled_back": (records.Rollback, Rollout._rolled_back),
+    "event.user_message": (records.Notice, Rollout._echo),
+    "event.patch_apply_end": (records.PatchEnd, Rollout._patch_applied),
+    "event.mcp_tool_call_end": (records.McpEnd, Rollout._mcp_ended),
+    "item.UserMessage": (records.Item, Rollout._echoed_item),
+    "item.FileChange": (records.PatchEnd, Rollout._patch_applied),
+    "item.McpToolCall": (records.McpEnd, Rollout._mcp_ended),
+}
