@@ -18,21 +18,25 @@ _INVISIBLE = re.compile(
 )
 
 _KEY_FORMATS = (
-    r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{12}",  # AWS
+    r"A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{12}",  # AWS
     r"gh[pousr]_\w{12}|github_pat_\w{12}",
     r"gl(?:pat|ptt|rt|dt|cbt|ft|oas|soat|imt|agent)-[\w-]{12}",  # GitLab
     r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{8}|sk-(?=[\w-]{0,24}[A-Z0-9])[\w-]{16}",
     r"AIza[\w-]{16}|ya29\.[\w-]{12}|GOCSPX-[\w-]{12}",  # Google
     r"x(?:ox[a-z]|app)-[\w-]{8}",  # Slack
-    r"[sr]k_(?:live|test)_\w{8}|whsec_\w{12}",  # Stripe
+    r"sk_(?:live|test)_\w{8}|rk_(?:live|test)_\w{8}|whsec_\w{12}",  # Stripe
     r"npm_[A-Za-z0-9]{20}|pypi-Ag[\w-]{12}|hf_[A-Za-z0-9]{20}",
-    r"(?:gsk_|xai-|pplx-|r8_|dop_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|sbp_|dapi)[A-Za-z0-9]{24}",
+    *(
+        rf"{prefix}[A-Za-z0-9]{{24}}"
+        for prefix in ("gsk_", "xai-", "pplx-", "r8_", "dop_v1_", "shpat_", "lin_api_", "ntn_")
+    ),
     r"SG\.[\w-]{16}|hvs\.[\w-]{16}|dckr_pat_[\w-]{12}|AGE-SECRET-KEY-1",
     r"eyJ[\w-]{12}",  # a JSON web token
 )
 _VALUE = r"""(?P<secret>
     \\"(?:[^\\]++|\\[^"])*+(?:\\")?
-  | (?!"?\$[A-Z_{(]) (?: "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | (?:[^\s"'\\]++|\\[^"])++ ) )"""
+  | (?!"?\$[A-Z_{(] | \[masked\])
+    (?: "(?:[^"\\]++|\\.)*+"? | '[^']*+'? | (?:[^\s"'\\]++|\\[^"])++ ) )"""
 _SECRET_NAME = r"""(?:
     (?:secret|passw(?:or)?d|passphrase)(?:[_-]?[a-z0-9_]{1,24})? | token | credentials?
   | (?:api|access|account|private|auth|signing|license|master|encryption)[_-]?key
@@ -53,11 +57,12 @@ def _rule(hints: str, pattern: str) -> _Rule:
 _KEY = re.compile(
     rf"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=%3D))(?:{'|'.join(_KEY_FORMATS)})[\w.+=-]*+", re.ASCII
 )
-_MAY_HOLD_KEY = re.compile(r"[\w.-]{13}")
+_MAY_HOLD_KEY = re.compile("|".join(_KEY_FORMATS), re.ASCII)  # far quicker without the look-behind
 _RULES = (
     _rule(
         "-----begin",
-        r"(?P<secret>-----BEGIN[A-Z0-9\ ]{0,40}PRIVATE\ KEY.*?(?:-----END[A-Z0-9\ ]{0,40}-----|\Z))",
+        r"""(?P<secret>-----BEGIN[A-Z0-9\ ]{0,40}PRIVATE\ KEY
+        .*?(?:-----END[A-Z0-9\ ]{0,40}-----|\Z))""",
     ),
     _rule("://", r"://[^\s/:]{0,256}+:(?P<secret>[^\s/]{1,8192})@"),
     _rule("://", r"://(?P<secret>[\w.~%-]{16,}+)@"),
@@ -67,8 +72,8 @@ _RULES = (
         (?P<secret>[\w/-]++)""",
     ),
     _rule(
-        "? &",
-        r"""(?i)[?&](?:[\w-]{0,32}(?:token|key|secret|password|signature|credential)|sig|code|auth)
+        "=",
+        r"""[?&](?i:[\w-]{0,32}(?:token|key|secret|password|signature|credential)|sig|code|auth)
         =(?P<secret>[^\s&"'\#]++)""",
     ),
     _rule(
@@ -120,6 +125,8 @@ def preview(text: str, limit: int = PREVIEW_CHARS) -> str:
 
     What marks a secret stands before it or within its word, so whole words are masked, then cut.
     """
+    if len(text) <= limit and text.isprintable() and "  " not in text:
+        return mask(text.strip())[:limit]
     start = text[: limit + _MAX_WORD_CHARS]
     words = start.split(maxsplit=limit // 2 + 1)
     if len(words) > limit // 2 + 1 or len(text) > len(start):

@@ -9,6 +9,7 @@ from ctxfold.events.reading import patches
 from ctxfold.events.reading.actions import Action, Find, Patch, Read, Shell, Write
 from ctxfold.events.reading.shell import accesses
 from ctxfold.events.reading.shell.commands import Command, parse
+from ctxfold.events.reading.shell.words import at_home
 from ctxfold.events.reading.touches import Touch
 from ctxfold.schemas import paths
 
@@ -37,10 +38,10 @@ class Answer(msgspec.Struct):
 def answer_to(
     actions: Sequence[Action], cwd: str | None, result: str, failed: bool, exit_code: int | None
 ) -> Answer:
-    answer = Answer(output_of(result))
+    answer = Answer(output_of(result) if any(map(_prints, actions)) else "")
     for action in actions:
         if isinstance(action, Shell):
-            folder = paths.resolve(action.workdir, cwd) if action.workdir else cwd
+            folder = paths.resolve(at_home(action.workdir, cwd), cwd) if action.workdir else cwd
             commands = parse(action.command)
             touches, others = accesses.touches_of(
                 commands, folder, answer.output, failed, exit_code
@@ -54,6 +55,10 @@ def answer_to(
         elif isinstance(action, (Read, Write, Find)) and action.path:
             answer.touches.append(Touch(action, cwd, action.via, failed))
     return answer
+
+
+def _prints(action: Action) -> bool:
+    return isinstance(action, (Shell, Read, Find))
 
 
 def output_of(result: str) -> str:

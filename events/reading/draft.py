@@ -1,5 +1,6 @@
 """A session as an importer assembles it."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -46,6 +47,13 @@ class _OpenCall(NamedTuple):
     actions: Sequence[Action]
     cwd: str | None
     origin: str | None
+
+
+def _as_json(arguments: object) -> str:
+    try:
+        return msgspec.json.encode(arguments).decode()
+    except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
+        return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
 class Draft:
@@ -114,7 +122,7 @@ class Draft:
         origin: str | None = None,
     ) -> int:
         """`arguments` are decoded JSON, or text as the model wrote it."""
-        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        text = arguments if isinstance(arguments, str) else _as_json(arguments)
         self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
         command = next((action.command for action in actions if isinstance(action, Shell)), None)
         return self.add(

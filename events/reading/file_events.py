@@ -52,7 +52,7 @@ def file_events(
             )
         else:
             layout = "other" if touch.failed else touch.layout
-            listed, matches = listing_in(output, layout, path, touch.base, alone=alone)
+            listed, matches = listing_in(output, layout, path, touch.base, alone=len(printing) == 1)
             events.append(Search(**shared, chars=next(sizes), listed=listed, matches=matches))
     return events
 

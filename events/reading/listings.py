@@ -20,12 +20,13 @@ _MATCH = re.compile(rf"\n({_NAME}):")
 _LONG_ENTRY = re.compile(rf"\n-[rwxsStT-]{{9}}[^\n]{{20,100}} [\d:]{{4,5}} ({_NAME})\r?(?=\n)")
 _HEADING = re.compile(rf"\n(?:File: ({_NAME})|({_NAME}):)\r?(?=\n(?:L|  Line )\d++:)")
 _BARE_MATCH = re.compile(r"\n\d++:")
-_STATED_COUNT = re.compile(r"Found (\d{1,9}) |No (?:files|matches) found")
+_STATED_COUNT = re.compile(r"Found (\d{1,9}) ")
+_NOTHING_FOUND = re.compile(r"No (?:files|matches) found|\((?:Bash completed with )?no output\)$")
+_TREE_ENTRY = re.compile(r"\n( *+)- ([^\n]++)")
 _FILE_NAME = re.compile(
-    r"(?:[\w\])-]\.[A-Za-z][A-Za-z0-9]{0,9}|(?:^|[\\/])(?:[A-Z][a-z]+file|LICENSE|README"
-    r"|\.[a-z]+(?:ignore|rc|attributes|config)|\.env))$"
+    r"[^()]{1,255}\.[A-Za-z][A-Za-z0-9]{0,9}|[A-Z][a-z]+file|LICENSE|README"
+    r"|\.[a-z]+(?:ignore|rc|attributes|config)|\.env"
 )
-_CODE = re.compile(r"\([^/]*$|^[-$+]|\.\.\.|//")
 
 
 class Listing(NamedTuple):
@@ -38,23 +39,26 @@ class Listing(NamedTuple):
 def listing_in(output: str, layout: Layout, root: str, base: str | None, *, alone: bool) -> Listing:
     """The files under `root`, which is resolved, that `output` names from the folder `base`.
 
-    Unless the search was `alone` in printing, only lines that nothing else would print count.
+    Unless the search is `alone` in its call, only lines that no other read or search would print
+    count.
     """
     if layout == "other":
         return Listing()
-    if not output or output.isspace():
+    if not output or _NOTHING_FOUND.match(output):
         return Listing((), 0)
     text = f"\n{output[:_SCANNED_CHARS]}" + "\n" * (len(output) <= _SCANNED_CHARS)
     names = _names(text, layout, alone or paths.resolve(".", base) != root, alone)
+    count = _STATED_COUNT.match(output) if layout == "any" else None
+    stated = int(count[1]) if count else None
     files: dict[str, str] = {}
     for name in dict.fromkeys(names):
+        if len(files) > MAX_LISTED:
+            return Listing(tuple(dict.fromkeys(files.values()))[:MAX_LISTED], stated)
         if path := _locate(name, layout, root, base):
             files[name] = path
     listed = tuple(dict.fromkeys(files.values()))[:MAX_LISTED]
-    if layout == "any" and (stated := _STATED_COUNT.match(output)):
-        return Listing(listed, int(stated[1] or 0))
-    if len(output) > _SCANNED_CHARS:
-        return Listing(listed)
+    if stated is not None or len(output) > _SCANNED_CHARS:
+        return Listing(listed, stated)
     matches = sum(name in files for name in names)
     if not matches and alone and layout in ("matches", "any"):
         matches = len(_BARE_MATCH.findall(text))
@@ -69,6 +73,8 @@ def _names(text: str, layout: Layout, distinctive: bool, alone: bool) -> list[st
     if layout == "paths":
         names = _LONG_ENTRY.findall(text) or _PATH_LINE.findall(text)
         return names if distinctive else [name for name in names if "/" in name]
+    if text.startswith("\n- "):
+        return _tree_files(text)
     return (
         _NUMBERED_MATCH.findall(text)
         or [labelled or bare for labelled, bare in _HEADING.findall(text)]
@@ -77,16 +83,35 @@ def _names(text: str, layout: Layout, distinctive: bool, alone: bool) -> list[st
     )
 
 
+def _tree_files(text: str) -> list[str]:
+    """The files of a list in which a folder ends in a slash and its entries are indented."""
+    folders: list[str] = []
+    files = []
+    for indent, name in _TREE_ENTRY.findall(text):
+        del folders[len(indent) // 2 :]
+        if name.endswith("/"):
+            folders.append(name)
+        else:
+            files.append("".join(folders) + name)
+    return files
+
+
 def _locate(name: str, layout: Layout, root: str, base: str | None) -> str | None:
-    if not _FILE_NAME.search(name) or _CODE.search(name):
+    if not _is_file_name(name) or name[0] in "-$+" or "//" in name or "..." in name:
         return None
+    if layout == "entries" and "/" not in name and not _is_file_name(root):
+        return paths.resolve(name, root)
     path = paths.resolve(name, base)
     if path == root or (layout != "entries" and _is_under(path, root)):
         return path
-    if layout not in ("entries", "any") or _FILE_NAME.search(root):
+    if layout != "any" or _is_file_name(root):
         return None
     path = paths.resolve(name, root)
     return path if _is_under(path, root) else None
+
+
+def _is_file_name(path: str) -> bool:
+    return _FILE_NAME.fullmatch(path.rpartition("/")[2]) is not None
 
 
 def _is_under(path: str, root: str) -> bool:

@@ -49,13 +49,14 @@ _NO_VERDICT_STATUSES = frozenset({124, 126, 127})  # timed out, not executable, 
 _PYTEST_COLLECTED_NOTHING = 5
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 _TASK_LABEL = r"(?:\[[\w:-]++\] )?"
+# A count starts with its digit, not with `\b`, so that the search can skip ahead.
 _FAILED = (
     re.compile(rf"\n{_TASK_LABEL}(?:FAIL| *+--- FAIL)"),
-    re.compile(r"\b[1-9]\d*+ (?:failed|errors?|failures?|failing|fail)\b"),
+    re.compile(r"[1-9](?<!\w.)\d*+ (?:failed|errors?|failures?|failing|fail)\b"),
 )
 _PASSED = (
     re.compile(rf"\n{_TASK_LABEL}(?:ok\b|OK\b|PASS\r?\n)"),
-    re.compile(r"\b[1-9]\d*+ (?:passed|passing|pass|(?:examples?|tests?), 0 failures)\b"),
+    re.compile(r"[1-9](?<!\w.)\d*+ (?:passed|passing|pass|(?:examples?|tests?), 0 failures)\b"),
 )
 _NEVER_FINISHED = re.compile(
     r"(?i)<tool_use_error>|doesn't want to|rejected|denied|blocked|interrupted|aborted|cancell?ed"
@@ -75,6 +76,9 @@ def verdict_of(
     `succeeded` is None when the line's status is unknown. `own_runners` are more test commands.
     """
     for index in reversed(range(len(commands))):
+        program = commands[index].program
+        if not (program in _PROGRAMS or program.startswith("py") or own_runners):
+            continue
         if words := _test_words(commands[index], own_runners):
             if succeeded is None or not _decides_status(commands, index):
                 passed = _verdict_of_output(output)
@@ -87,13 +91,11 @@ def verdict_of(
 
 def commits(commands: list[Command]) -> bool:
     """Whether the line's success means that a `git commit` succeeded."""
-    return any(
-        command.program == "git"
-        and command.arguments[:1] == ["commit"]
-        and "--dry-run" not in command.arguments
-        and _decides_status(commands, index)
-        for index, command in enumerate(commands)
-    )
+    for index in reversed(range(len(commands))):
+        command = commands[index]
+        if command.program == "git" and command.arguments[:1] == ["commit"]:
+            return "--dry-run" not in command.arguments and _decides_status(commands, index)
+    return False
 
 
 def _decides_status(commands: list[Command], index: int) -> bool:
@@ -117,9 +119,7 @@ def _verdict_of_failure(words: Words, exit_code: int | None, output: str) -> boo
 
 def _verdict_of_output(output: str) -> bool | None:
     text = f"\n{_COLOUR.sub('', output)}\n"
-    if _FAILED[0].search(text) or (
-        ("fail" in text or " error" in text) and _FAILED[1].search(text)
-    ):
+    if any(pattern.search(text) for pattern in _FAILED):
         return False
     return True if any(pattern.search(text) for pattern in _PASSED) else None
 
@@ -127,8 +127,6 @@ def _verdict_of_output(output: str) -> bool | None:
 def _test_words(command: Command, own_runners: tuple[str, ...]) -> Words | None:
     """The words of a test command from its runner on, without flags."""
     program = command.program
-    if not (program in _PROGRAMS or program.startswith("py") or own_runners):
-        return None
     flags = {word for word in command.arguments if word.startswith("-")}
     if not _RUNS_NOTHING.isdisjoint(flags) or (program == "go" and "-c" in flags):
         return None

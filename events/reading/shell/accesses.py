@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ctxfold.events.reading.actions import Find, Read
 from ctxfold.events.reading.shell import readers, searchers, writers
 from ctxfold.events.reading.shell.commands import PIPE, Command
-from ctxfold.events.reading.shell.words import is_literal, join
+from ctxfold.events.reading.shell.words import at_home, is_literal, join
 from ctxfold.events.reading.touches import Touch
 
 Pipeline = list[Command]
@@ -16,12 +18,13 @@ _SILENT = frozenset({"", "cd", "pushd", "popd", "export", "set", "mkdir", "true"
 _FAILS_ALOUD = _SILENT | _KNOWN - {"git"} | {"echo", "printf", "pwd", "wc", "sort", "uniq"}
 _EXITS_1_WITHOUT_MATCH = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 _PRINTS_NO_CONTENT = frozenset({"wc", "md5sum", "shasum", "sha1sum", "sha256sum", "pbcopy"})
-_NOT_A_FILE = re.compile(r"-?$|/dev/|/proc/|\+\d|NUL$|nul$|.*[\n\0\1]")
+_KEEPS_LINES = frozenset({"head", "tail", "sort", "uniq", "grep", "rg", "sed", "cat", "tee"})
+_NOT_A_FILE = re.compile(r"-?$|/dev/|/proc/|\+\d|NUL$|nul$|.*[\0-\x1f\ud800-\udfff]")
 _COMPLAINT = re.compile(
     r"[Nn]o such file or|[Ii]s a directory|Not a directory|[Pp]ermission denied|can't open file"
-    r"|does not exist|exists on disk, but not|invalid object name|Read-only file system"
+    r"|does not exist|exists on disk, but not|invalid object name"
 )
-_COMPLAINT_HINTS = ("o such file or", "s a directory", "ermission denied", "fatal: ", "not exist")
+_COMPLAINT_HINTS = ("o such file or", " a directory", "ermission denied", "fatal: ")
 _COMPLAINER = re.compile(r"(?:\S*/)?([\w().-]+)(?: ?: |:\d+: )")
 _MAX_COMPLAINTS = 100
 
@@ -37,11 +40,12 @@ def touches_of(
     touched = [_touches(pipeline, cwd) for pipeline in pipelines]
     if not any(touched):
         return [], 0
-    complaints = _complaints(output)
     if failed and not exit_code:
         _fail(touched)
-    elif complaints or failed:
-        _judge(pipelines, touched, complaints, exit_code or 0)
+    elif (complaints := _complaints(output)) or failed:
+        _judge(pipelines, touched, complaints, exit_code or 0, printed=bool(output))
+    if len(pipelines) == 1:
+        return touched[0], 0
     touches, others = [], 0
     fallback = False
     for index, (pipeline, found) in enumerate(zip(pipelines, touched, strict=True)):
@@ -71,33 +75,61 @@ def _prints_something_else(pipeline: Pipeline, found: list[Touch]) -> bool:
 
 def _touches(pipeline: Pipeline, cwd: str | None) -> list[Touch]:
     touches: list[Touch] = []
+    shown_from = 0  # the first stage whose output can reach the model
+    for after, command in enumerate(pipeline, 1):
+        if command.diverted:
+            shown_from = after
     for stage, command in enumerate(pipeline):
-        if not command.certain or not (command.outputs or command.program in _KNOWN):
-            continue
+        program = command.program
         found: list[Touch] = []
-        if not any(later.diverted for later in pipeline[stage:]):
-            found += _reads(pipeline) if stage == 0 else ()
+        if stage == shown_from == 0 and program in readers.READERS:
+            found += _reads(pipeline)
+        if stage >= shown_from and program in searchers.SEARCHERS:
             found += _searches(pipeline, stage)
-        found += map(Touch, writers.written_by(command))
-        found += (Touch(write, redirected=True) for write in writers.redirected_to(command))
-        for touch in found:
-            path = touch.action.path
-            if not _NOT_A_FILE.match(path) and is_literal(join(command.directory, path)):
-                touch.base = join(cwd or "", command.directory) if command.directory else cwd
-                touch.program = command.program
-                touch.via = "shell"
-                touches.append(touch)
+        if program in writers.WRITERS:
+            found += map(Touch, writers.written_by(command))
+        if command.outputs:
+            found += (Touch(write, redirected=True) for write in writers.redirected_to(command))
+        if found and command.certain:
+            touches += _placed(found, command, cwd)
     return touches
+
+
+def _placed(found: list[Touch], command: Command, cwd: str | None) -> Iterator[Touch]:
+    """Those of `found` that name a file for certain, each with the folder that it starts from."""
+    directory = at_home(command.directory, cwd)
+    base = join(cwd or "", directory) if directory else cwd
+    for touch in found:
+        path = touch.action.path
+        if _NOT_A_FILE.match(path) or not is_literal(join(directory, path)):
+            continue
+        if path[0] == "~":
+            touch.action = replace(touch.action, path=at_home(path, cwd))
+        touch.base, touch.program, touch.via = base, command.program, "shell"
+        if base and command.program == "git" and isinstance(touch.action, Read):
+            touch.base = _checkout_root(base, path)
+        yield touch
+
+
+def _checkout_root(folder: str, path: str) -> str:
+    """`git show REV:src/a.py` starts from the checkout's root, even when it is run in `src`."""
+    parents = path.split("/")[:-1]
+    for count in range(min(len(parents), 32), 0, -1):
+        if folder.endswith(inner := "/" + "/".join(parents[:count])):
+            return folder.removesuffix(inner) or "/"
+    return folder
 
 
 def _reads(pipeline: Pipeline) -> list[Touch]:
     first, *filters = pipeline
     printed = readers.printed_by(first)
-    if printed is None or any(command.program in _PRINTS_NO_CONTENT for command in filters):
+    if printed is None:
         return []
     files = printed.files or ([first.input_path] if first.input_path else [])
     lines = readers.UNKNOWN if filters and len(files) > 1 else printed.lines
     for command in filters:
+        if command.program in _PRINTS_NO_CONTENT:
+            return []
         kept = readers.printed_by(command)
         lines = readers.narrow(lines, kept.lines if kept and not kept.files else readers.UNKNOWN)
     return [Touch(Read(path, *lines)) for path in files]
@@ -107,11 +139,8 @@ def _searches(pipeline: Pipeline, stage: int) -> list[Touch]:
     searched = searchers.searched_by(pipeline[stage], piped_into=stage > 0)
     if searched is None:
         return []
-    keeps_lines = all(
-        command.program in ("head", "tail", "sort", "uniq", "grep", "rg", "sed", "cat", "tee")
-        for command in pipeline[stage + 1 :]
-    )
-    layout = searched.layout if keeps_lines else "other"
+    filters = {command.program for command in pipeline[stage + 1 :]}
+    layout = searched.layout if filters <= _KEEPS_LINES else "other"
     return [Touch(Find(root), layout=layout) for root in searched.roots]
 
 
@@ -155,6 +184,8 @@ def _judge(
     touched: list[list[Touch]],
     complaints: list[tuple[str, str]],
     exit_code: int,
+    *,
+    printed: bool,
 ) -> None:
     """Mark what failed, and what an `&&` after a failure kept from running."""
     start = 0
@@ -170,7 +201,7 @@ def _judge(
                 _fail(touched[index + 1 : end])
                 break
             if status and (index == end - 1 or _may_fail_quietly(last)):
-                _blame(last, touched[index], status)
+                _blame(last, touched[index], status, printed)
                 _fail(touched[index + 1 : end])
                 break
         start = end
@@ -189,12 +220,16 @@ def _may_fail_quietly(command: Command) -> bool:
     return quiet or command.program not in _FAILS_ALOUD
 
 
-def _blame(last: Command, found: list[Touch], exit_code: int) -> None:
+def _blame(last: Command, found: list[Touch], exit_code: int, printed: bool) -> None:
     """A pipeline's status is that of its `last` command. A redirect is written regardless."""
-    for touch in found:
-        matches = last.program in _EXITS_1_WITHOUT_MATCH or last.arguments[:1] == ["grep"]
-        if touch.program == last.program and not touch.redirected:
-            touch.failed |= not (matches and exit_code == 1)
+    if exit_code == 1 and (
+        last.program in _EXITS_1_WITHOUT_MATCH or last.arguments[:1] == ["grep"]
+    ):
+        return
+    own = [touch for touch in found if touch.program == last.program and not touch.redirected]
+    # With errors silenced, a search that prints something has only missed a part of its files.
+    if not (printed and last.silenced and all(isinstance(touch.action, Find) for touch in own)):
+        _fail([own])
 
 
 def _fail(touched: list[list[Touch]]) -> None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import msgspec
 
 from ctxfold.events.reading.shell import tokens
-from ctxfold.events.reading.shell.words import COMPUTED, join, split_options, value_of
+from ctxfold.events.reading.shell.words import COMPUTED, join, split_options, value_of, values_of
 
 PIPE = "|"
 
@@ -101,19 +101,22 @@ class _Grouper:
                 then = _SEPARATORS.get(token, ";")
                 if words or (redirects and first == len(self.commands)):
                     self._add(words, then)
-                if first < len(self.commands):
+                if first < len(self.commands) and (redirects or not words):
                     self._finish(first, redirects, then)
                 words, redirects = [], []
                 first = self._close() if token == tokens.END else len(self.commands)
         return self.commands
 
     def _add(self, words: list[str], then: str) -> None:
-        program, arguments = _unwrap([value_of(word) for word in words])
+        program, arguments = _unwrap(values_of(words))
         script = _script_of(arguments) if program in _SHELLS else None
         if script and self.depth < _MAX_NESTED_SHELLS:
-            self.commands += _parse(script, self.directory, self.documents, self.depth + 1)
+            self.commands += _parse(script, self.directory, self.documents, self.depth + 1) or [
+                Command()
+            ]
+            self.commands[-1].then = then
             return
-        command = Command(program, arguments, self.directory, negated=words[:1] == ["!"])
+        command = Command(program, arguments, self.directory, then, negated=words[:1] == ["!"])
         self.commands.append(command)
         if program == "git":
             _skip_git_options(command)
@@ -177,7 +180,7 @@ def _unwrap(words: list[str]) -> tuple[str, list[str]]:
         at += 1
         if "=" in word and _ASSIGNMENT.match(word):
             continue
-        program = program_name(word)
+        program = word.lower() if word.isalpha() else program_name(word)
         valued = _WRAPPERS.get(program)
         if valued is None or (program == "command" and words[at : at + 1] in (["-v"], ["-V"])):
             return program, words[at:]

@@ -15,6 +15,7 @@ UNKNOWN: Lines = (None, None)
 
 _NUMBER = r"(\d{1,9})"
 _SED_PRINT = re.compile(rf"\s*{_NUMBER}\s*(?:,\s*(?:(\+)?{_NUMBER}|(\$)))?\s*(p|q)\s*", re.ASCII)
+_SED_IN_PLACE = re.compile(r"-[nErsuz]*[iI]|--in-place")
 _SED_STATEMENTS = re.compile(r"[;\n]")
 _AWK_BOUND = re.compile(rf"\s*F?NR\s*(>=|>|<=|<|==)\s*{_NUMBER}\s*", re.ASCII)
 _AWK_JOINS = re.compile(r"&&|,")
@@ -30,7 +31,6 @@ class Printed(NamedTuple):
 
     files: list[str]
     lines: Lines = WHOLE
-    joins_files: bool = False
 
 
 def printed_by(command: Command) -> Printed | None:
@@ -59,7 +59,7 @@ def span(ranges: list[Lines]) -> Lines:
 
 def edited_by_sed(arguments: list[str]) -> list[str] | None:
     """The files of `sed -i`, or None without that option."""
-    flag = next((word for word in arguments if re.match(r"-[nErsuz]*[iI]|--in-place", word)), None)
+    flag = next(filter(_SED_IN_PLACE.match, arguments), None)
     if flag is None:
         return None
     at = arguments.index(flag)
@@ -74,7 +74,7 @@ def _lines(first: int, last: int | None) -> Lines:
 
 def _whole(valued: str) -> Callable[[list[str]], Printed]:
     names = frozenset(valued)
-    return lambda arguments: Printed(split_options(arguments, names)[1], WHOLE, joins_files=True)
+    return lambda arguments: Printed(split_options(arguments, names)[1])
 
 
 def _sed_parts(arguments: list[str]) -> tuple[set[str], str, list[str]]:
@@ -200,7 +200,7 @@ def _powershell_lines(parameters: dict[str, str]) -> Lines:
 def _get_content(arguments: list[str]) -> Printed:
     parameters, operands = _powershell_parameters(arguments)
     files = [file for operand in operands for file in operand.split(",")]
-    return Printed(files, _powershell_lines(parameters), joins_files=True)
+    return Printed(files, _powershell_lines(parameters))
 
 
 READERS: dict[str, Callable[[list[str]], Printed | None]] = {

@@ -6,6 +6,7 @@ for those one regular expression gives the same tokens at a tenth of the cost.
 
 import functools
 import re
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ _SEQUENCES = frozenset(
     | {"redirected_statement", "file_redirect", "herestring_redirect"}
     | {"do_group", "elif_clause", "else_clause"}
 )
+_STATEMENTS = _SEQUENCES | {*_BRACKETS, "variable_assignment", "test_command", "comment", ";", "&"}
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "fi", "while", "until", "do", "done"})
 _IGNORED = frozenset({"comment", "(", ")", "{", "}", "heredoc_redirect"})
 _LINE_BREAK = re.compile(rb"(?<!\\)\n")
@@ -93,13 +95,15 @@ def grammar_tokens(line: str) -> list[str]:
     """The tokens of the statements before the first syntax error. A substitution is one word."""
     source = line[:MAX_GRAMMAR_CHARS].encode("utf-8", "replace")
     root = _parser().parse(source).root_node
-    statements = [] if root.is_error else root.children
-    sound = next((i for i, node in enumerate(statements) if node.has_error), len(statements))
-    if len(line) > MAX_GRAMMAR_CHARS:
-        sound = max(0, min(sound, len(statements) - 1))
-    elif not root.has_error:
-        return _flatten(statements, source)
-    return [*_flatten(statements[:sound], source), ";", UNREADABLE]
+    is_cut = len(line) > MAX_GRAMMAR_CHARS
+    if not (is_cut or root.has_error):
+        return _flatten(root.children, source)
+    statements = takewhile(_is_sound, root.children[:-1] if is_cut else root.children)
+    return [*_flatten(list(statements), source), ";", UNREADABLE]
+
+
+def _is_sound(statement: "Node") -> bool:
+    return not statement.has_error and statement.type in _STATEMENTS
 
 
 @functools.cache

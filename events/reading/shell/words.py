@@ -9,16 +9,24 @@ GLOB = "\1"
 """Ends a word that the shell matches against file names."""
 
 _SPECIAL = re.compile(r"""['"\\$`*?\[{(]""")
+_ONLY_QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\$`]++|\\[^"\\$`\n])*+\"""")
 _PIECE = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\([^\w.])|([^'"\\]++|.)""", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:([$`"\\])|\n)')
 _EXPANSION = re.compile(r"`|\$[\w({\[@*#?!$-]")
+_HOME = re.compile(r"/(?:Users|home)/[^/]+|/root(?![^/])|[A-Za-z]:[\\/]Users[\\/][^\\/]+")
 _WILDCARD = re.compile(r"[*?]|\[[^\[\]]*+\]|\{[^{},.]*+[,.]")
+
+
+def values_of(words: list[str]) -> list[str]:
+    return list(map(value_of, words)) if _SPECIAL.search("".join(words)) else words
 
 
 def value_of(word: str) -> str:
     """`word` without its quoting. A backslash before a letter stays, for Windows paths."""
-    if not _SPECIAL.search(word):
+    if word.isalnum() or not _SPECIAL.search(word):
         return word
+    if _ONLY_QUOTED.fullmatch(word):
+        return word[1:-1]
     value, mark = [], ""
     for single, double, escaped, bare in _PIECE.findall(word):
         if double:
@@ -49,6 +57,12 @@ def join(directory: str, path: str) -> str:
     if not directory or path.startswith(("/", "~", "\\")) or path[1:3] in (":/", ":\\"):
         return path
     return f"{directory}/{path}"
+
+
+def at_home(path: str, cwd: str | None) -> str:
+    """`path` with `~` spelled out, if `cwd` lies in a home folder and so shows where that is."""
+    home = _HOME.match(cwd) if cwd and path[:2] in ("~", "~/") else None
+    return home[0] + path[1:] if home else path
 
 
 def split_options(
