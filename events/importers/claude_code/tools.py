@@ -15,9 +15,9 @@ from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events.base import Count
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,10})\b")
-_IN_BACKGROUND = re.compile(
-    r"Command (?:running|did not complete|was manually)\b.{0,80} background"
-)
+_IN_BACKGROUND = re.compile(r"Command [^\n]{0,80}?background(?:ed by user)? (?:with |\()ID: (\w+)")
+_ENDED = re.compile(r"<status>(?:completed|failed)</status>\s*<exit_code>(-?\d{1,10})<")
+_ENDED_WITHIN_CHARS = 400
 _NO_DETAILS = ResultDetails()
 _MAX_LINE = 2**31
 
@@ -33,6 +33,26 @@ class _Hunk(msgspec.Struct, gc=False, rename="camel"):
     lines: list[str]
 
 
+class _Pending(msgspec.Struct, gc=False):
+    """A call without a result. It `polls` a background command, by that command's id."""
+
+    call_id: str
+    action: Action | None
+    polls: str | None = None
+
+
+class _Status(msgspec.Struct, frozen=True, gc=False):
+    """How a command ended, as far as a result tells."""
+
+    exit_code: int | None = None
+    is_known: bool = True
+    running: bool = False
+    finishes: Shell | None = None
+
+
+_NO_STATUS = _Status()
+
+
 class Tools:
     """Pairs a session's tool calls with their results."""
 
@@ -40,7 +60,8 @@ class Tools:
         self._draft = draft
         self._source = source
         self._origins: dict[str, str] = {}
-        self._pending: dict[str, tuple[str, Action | None]] = {}
+        self._pending: dict[str, _Pending] = {}
+        self._in_background: dict[str, Shell] = {}
 
     def call(self, block: Block, response_origin: str, ts: datetime | None) -> None:
         if not block.id or not block.name:
@@ -52,9 +73,12 @@ class Tools:
         call_id = origin if block.id in self._origins else block.id
         self._origins[block.id] = origin
         arguments = {} if block.input is None else block.input
-        action = _action(block.name, arguments) if isinstance(arguments, dict) else None
-        self._pending[block.id] = call_id, action
-        actions = (action,) if action else ()
+        call = self._pending[block.id] = _Pending(call_id, None)
+        if isinstance(arguments, dict):
+            call.action = _action(block.name, arguments)
+            if block.name in ("BashOutput", "TaskOutput"):
+                call.polls = _string(arguments, "bash_id") or _string(arguments, "task_id")
+        actions = (call.action,) if call.action else ()
         self._draft.tool_call(call_id, block.name, arguments, ts, actions, origin=origin)
 
     def result(self, block: Block, line: Line, ts: datetime | None) -> None:
@@ -64,39 +88,57 @@ class Tools:
         if not isinstance(details, ResultDetails):
             details = _NO_DETAILS
         if name in self._pending:
-            self._answer(*self._pending.pop(name), block, details, ts)
+            self._answer(self._pending.pop(name), block, details, ts)
         elif name not in self._origins:
             # The call's line is lost, but the result still tells which file it was about.
             first = len(self._draft.events)
-            self._answer(name, self._action_shown_by(details), block, details, ts)
+            self._answer(_Pending(name, self._action_shown_by(details)), block, details, ts)
             for position in range(first, len(self._draft.events)):
                 self._draft.amend(position, origin=name if _is_unique(name) else line.first_uuid)
 
     def _answer(
-        self,
-        call_id: str,
-        action: Action | None,
-        block: Block,
-        details: ResultDetails,
-        ts: datetime | None,
+        self, call: _Pending, block: Block, details: ResultDetails, ts: datetime | None
     ) -> None:
         text, images = text_and_images(block.content)
-        failed = bool(block.is_error)
-        exit_code, status_is_known = None, True
+        action, failed, status = call.action, bool(block.is_error), _NO_STATUS
         if isinstance(action, Shell):
-            exit_code, status_is_known = _status(text, failed, details)
+            status = self._status(action, text, failed, details)
+        elif call.polls:
+            status = self._polled_status(call.polls, text)
         elif action and not failed:
             action = self._with_lines(action, details)
         self._draft.tool_result(
-            call_id,
+            call.call_id,
             text,
             ts,
             is_error=failed,
-            exit_code=exit_code,
-            status_is_known=status_is_known,
             images=images,
             actions=(action,) if action else (),
+            exit_code=status.exit_code,
+            status_is_known=status.is_known,
+            running=status.running,
+            finishes=status.finishes,
         )
+
+    def _status(self, shell: Shell, text: str, failed: bool, details: ResultDetails) -> _Status:
+        if failed:
+            stated = _EXIT_CODE.match(text)
+            return _Status(int(stated[1]) if stated else None)
+        launched = _IN_BACKGROUND.match(text)
+        if task := details.background_task_id or (launched and launched[1]):
+            self._in_background[str(task)] = shell
+            return _Status(is_known=False, running=True)
+        # An interpretation excuses a non-zero exit, such as grep's when nothing matches.
+        if details.interrupted or details.return_code_interpretation:
+            return _Status(is_known=False)
+        return _Status(0)
+
+    def _polled_status(self, task: str, text: str) -> _Status:
+        """The poll itself succeeded, so the command's failure is left for its output to show."""
+        ended = _ENDED.search(text, 0, _ENDED_WITHIN_CHARS)
+        if not ended:
+            return _NO_STATUS
+        return _Status(is_known=ended[1] == "0", finishes=self._in_background.pop(task, None))
 
     def _action_shown_by(self, details: ResultDetails) -> Action | None:
         if details.structured_patch and isinstance(details.file_path, str):
@@ -158,21 +200,6 @@ def _line_number(value: object) -> int | None:
     if isinstance(value, str) and value.isdecimal() and len(value) < 10:
         return int(value)
     return int(value) if isinstance(value, int | float) and 0 < value < _MAX_LINE else None
-
-
-def _status(text: str, failed: bool, details: ResultDetails) -> tuple[int | None, bool]:
-    """A command's exit code, and whether it is known how the command ended."""
-    if failed:
-        stated = _EXIT_CODE.match(text)
-        return int(stated[1]) if stated else None, True
-    # An interpretation excuses a non-zero exit, such as grep's when nothing matches.
-    is_unknown = (
-        details.background_task_id
-        or details.interrupted
-        or details.return_code_interpretation
-        or _IN_BACKGROUND.match(text)
-    )
-    return (None, False) if is_unknown else (0, True)
 
 
 def _changed_lines(hunks: list[_Hunk]) -> list[int]:

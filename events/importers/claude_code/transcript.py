@@ -66,7 +66,8 @@ class _Transcript:
         return draft
 
     def _take_unlabelled(self, line: Line) -> None:
-        if self._own is None:
+        # Without a parent either, it may be a subagent's line that fell out of a torn record.
+        if self._own is None or not line.parent_uuid:
             self._source.report("a message without a sessionId")
         else:
             self._source.report("a message without a sessionId was given the one before", True)
