@@ -1,0 +1,85 @@
+"""Gemini CLI chats: one JSON document, or a log of changes to one."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePath
+
+from ctxfold.events.importers import Importer
+from ctxfold.events.importers.gemini_cli.chat import Chat
+from ctxfold.events.importers.gemini_cli.project_root import SIDECAR, project_root
+from ctxfold.events.importers.gemini_cli.records import ChatMessage, Record
+from ctxfold.events.reading import fields
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.source import Source
+from ctxfold.schemas.events import SessionStart
+
+_NAME = "gemini-cli"
+
+
+def _recognises(source: Source) -> bool:
+    return bool(fields.string(source.first, "sessionId")) and "projectHash" in source.first
+
+
+def _read(source: Source) -> Iterator[Draft]:
+    chat = None
+    for record in source.records(Record):
+        if record.session_id and (chat is None or chat.draft.session != record.session_id):
+            if chat:
+                yield chat.finish()
+            chat = Chat(_start(record.session_id, record, source), source)
+        if chat:
+            _apply(record, chat, source)
+    if chat:
+        yield chat.finish()
+
+
+def _start(session: str, header: Record, source: Source) -> Draft:
+    # Only its folder, chats/<parent id>/, says whose subagent a chat is.
+    folder = PurePath(source.file.name).parent
+    is_subagent = header.kind == "subagent"
+    is_nested = is_subagent and folder.parent.name == "chats"
+    root = project_root(source, is_nested)
+    start = SessionStart(
+        ts=source.time(header.start_time),
+        agent=_NAME,
+        cwd=root,
+        parent_session=folder.name if is_nested else None,
+        relation="subagent" if is_subagent else None,
+    )
+    return Draft(session, start, source.options)
+
+
+def _apply(record: Record, chat: Chat, source: Source) -> None:
+    if record.rewind_to is not None:
+        chat.rewind(record.rewind_to)
+    elif update := record.update:
+        chat.note_time(update.last_updated)
+        if update.messages is not None:
+            messages = list(fields.each(source, update.messages, ChatMessage, "message"))
+            chat.replace(messages, source.time(update.last_updated))
+    elif record.session_id:
+        chat.note_time(record.last_updated)
+        for message in fields.each(source, record.messages or (), ChatMessage, "message"):
+            chat.append(message)
+    else:
+        chat.append(record)
+
+
+def _owns(source: Source) -> bool:
+    """Beside its chats, a project's folder holds prompt logs, checkpoints and tool outputs."""
+    path = PurePath(source.file.name)
+    in_project = "/.gemini/tmp/" in path.as_posix() and "chats" not in path.parts[-3:]
+    return in_project or path.name == SIDECAR
+
+
+def _usual_folders(home: Path, environment: Mapping[str, str]) -> Iterable[Path]:
+    return sorted(Path(environment.get("GEMINI_CLI_HOME") or home).glob(".gemini/tmp/*/chats"))
+
+
+IMPORTER = Importer(
+    name=_NAME,
+    version=1,
+    recognises=_recognises,
+    read=_read,
+    owns=_owns,
+    usual_folders=_usual_folders,
+)

@@ -1,0 +1,98 @@
+"""Turns a chat message, in its final form, into events."""
+
+import re
+from datetime import datetime
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers.gemini_cli.records import ChatMessage, Tokens, ToolUse
+from ctxfold.events.reading import fields, known_tools
+from ctxfold.events.reading.actions import Shell
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.source import Source
+from ctxfold.schemas.events import ModelCall
+
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10}|\(none\))\s*$", re.MULTILINE)
+_INJECTED = re.compile(r"\s*<(session_context|hook_context)>|System: Please continue")
+_REFERENCED_FILES = "--- Content from referenced files ---"
+_FAILED = ("error", "cancelled")
+
+
+class MessageWriter:
+    """Writes each model call and tool call once, however often its message is recorded."""
+
+    def __init__(self, draft: Draft, source: Source) -> None:
+        self.draft = draft
+        self.source = source
+        self.tool_calls: set[str] = set()
+        self._model_calls: dict[str | None, int] = {}
+
+    def write(self, message: ChatMessage) -> None:
+        ts = self.source.time(message.timestamp)
+        text, images = fields.content(message.content)
+        if message.type == "gemini":
+            self._model_call(message, ts)
+            thoughts = (fields.string(one, "description") for one in fields.items(message.thoughts))
+            if thinking := "".join(filter(None, thoughts)):
+                self.draft.message("thinking", thinking, ts)
+            if text:
+                self.draft.message("assistant", text, ts)
+            self._tools(message, ts)
+        elif message.type == "user":
+            # One without text only repeats the results that the calls already hold.
+            if text or images:
+                self._prompt(text, images, ts)
+        elif message.type == "error" and text.startswith("[API Error"):
+            self.draft.message("error", text, ts)
+        elif message.type == "info" and text.startswith("Request cancelled"):
+            self.draft.message("interrupt", "", ts)
+
+    def complete(self, message: ChatMessage) -> None:
+        """Take what a later copy adds to a message that is already written."""
+        ts = self.source.time(message.timestamp)
+        self._model_call(message, ts)
+        self._tools(message, ts)
+
+    def _prompt(self, text: str, images: int, ts: datetime | None) -> None:
+        if injected := _INJECTED.match(text):
+            self.draft.message("injected", text, ts, label=injected[1] or "continuation")
+            return
+        prompt, _, files = text.partition(_REFERENCED_FILES)
+        self.draft.message("user", prompt, ts, images=images)
+        if files:
+            self.draft.message("injected", files, ts, label="referenced_files")
+
+    def _model_call(self, message: ChatMessage, ts: datetime | None) -> None:
+        tokens = self.source.convert(message.tokens, Tokens) if message.tokens else None
+        if tokens is None:
+            return
+        if message.id in self._model_calls:
+            self.draft.amend(self._model_calls[message.id], **tokens.usage())
+            return
+        call_id = digest(message.id or "")
+        self._model_calls[message.id] = self.draft.add(
+            ModelCall(ts=ts, call_id=call_id, model=message.model, **tokens.usage())
+        )
+
+    def _tools(self, message: ChatMessage, ts: datetime | None) -> None:
+        uses = fields.each(self.source, message.tool_calls or (), ToolUse, "tool call")
+        new = {use.id: use for use in uses if use.id not in self.tool_calls}
+        self.tool_calls.update(new)
+        actions = {use.id: known_tools.actions_of(use.name, use.args) for use in new.values()}
+        for use in new.values():
+            self.draft.tool_call(use.id, use.name, use.args, ts, actions[use.id])
+        for use in new.values():
+            if use.result is None and use.status not in ("success", *_FAILED):
+                continue
+            text, images = use.answer()
+            # The status is `success` whatever the command's exit code.
+            is_shell = any(isinstance(action, Shell) for action in actions[use.id])
+            codes = _EXIT_CODE.findall(text) if is_shell else []
+            self.draft.tool_result(
+                use.id,
+                text,
+                self.source.time(use.timestamp) or ts,
+                is_error=use.status in _FAILED,
+                exit_code=fields.integer(codes[-1]) if codes else None,
+                images=images,
+                actions=known_tools.as_answered(actions[use.id], text),
+            )

@@ -1,0 +1,110 @@
+"""Finds the spans that stand for one model call or tool call each, and whose they are."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ctxfold.events.digests import digest
+from ctxfold.events.importers.otlp.spans import Span
+
+INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
+OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+
+_CONVERSATION = ("gen_ai.conversation.id", "session.id")
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content")
+_MAX_DEPTH = 500
+
+
+class Owner(NamedTuple):
+    session: str
+    parent_session: str | None
+
+
+def operation(span: Span) -> str | None:
+    return span.text("gen_ai.operation.name")
+
+
+def is_tool(span: Span) -> bool:
+    return operation(span) == "execute_tool" or (
+        operation(span) is None and "gen_ai.tool.name" in span.attributes
+    )
+
+
+def _has_usage(span: Span) -> bool:
+    return not is_tool(span) and any(key in span.attributes for key in INPUT_TOKENS + OUTPUT_TOKENS)
+
+
+def _is_agent(span: Span) -> bool:
+    return operation(span) in ("invoke_agent", "invoke_workflow")
+
+
+class Traces:
+    """The spans of a file as trees. One that was exported twice is kept once."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._spans = {span.key: span for span in spans}
+        self._conversations: dict[str, str] = {}
+        for span in self._spans.values():
+            if conversation := span.text(*_CONVERSATION):
+                self._conversations.setdefault(span.trace, conversation)
+
+    def calls(self) -> list[Span]:
+        """Stacked instrumentation reports a call on several nested spans: the innermost counts."""
+        spans = self._spans.values()
+        billed = self._innermost([span for span in spans if _has_usage(span)])
+        around_billed = {outer.key for span in billed for outer in self._wrappers(span)}
+        billed_keys = {span.key for span in billed}
+        unbilled = self._innermost(
+            [
+                span
+                for span in spans
+                if operation(span) in _MODEL_OPERATIONS
+                and not (span.failed or _has_usage(span) or span.key in around_billed)
+                and not any(outer.key in billed_keys for outer in self._wrappers(span))
+            ]
+        )
+        tools = [span for span in spans if is_tool(span) and not self._repeats_parent(span)]
+        return billed + unbilled + tools
+
+    def owner(self, span: Span) -> Owner:
+        """An agent that a tool call started has a context of its own."""
+        line = [span, *self._ancestors(span)]
+        named = next(filter(None, (one.text(*_CONVERSATION) for one in line)), None)
+        session = named or self._conversations.get(span.trace) or f"trace-{span.trace}"
+        parent = None
+        delegation = None
+        for one in reversed(line):
+            if is_tool(one):
+                delegation = one
+            elif delegation and _is_agent(one):
+                parent = self._conversation_of(delegation, session) if parent is None else session
+                session = session if session != parent else f"{session}/{digest(one.key, 8)}"
+                delegation = None
+        return Owner(session, parent)
+
+    def _conversation_of(self, span: Span, default: str) -> str:
+        line = (span, *self._ancestors(span))
+        return next(filter(None, (one.text(*_CONVERSATION) for one in line)), default)
+
+    def _innermost(self, spans: list[Span]) -> list[Span]:
+        outer = {wrapper.key for span in spans for wrapper in self._wrappers(span)}
+        return [span for span in spans if span.key not in outer]
+
+    def _wrappers(self, span: Span) -> Iterator[Span]:
+        """The spans that may repeat this one's usage. Beyond a tool call, only an agent's sum."""
+        is_beyond_tool = False
+        for outer in self._ancestors(span):
+            is_beyond_tool |= is_tool(outer)
+            if _is_agent(outer) or not is_beyond_tool:
+                yield outer
+
+    def _repeats_parent(self, span: Span) -> bool:
+        outer = self._spans.get(span.parent or "")
+        name = "gen_ai.tool.name"
+        return outer is not None and is_tool(outer) and outer.text(name) == span.text(name)
+
+    def _ancestors(self, span: Span) -> Iterator[Span]:
+        seen = {span.key}
+        while span.parent in self._spans and span.parent not in seen and len(seen) < _MAX_DEPTH:
+            span = self._spans[span.parent]
+            seen.add(span.key)
+            yield span
