@@ -1,5 +1,6 @@
 """What a call's actions came to, once its result is known."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -14,16 +15,15 @@ from ctxfold.events.reading.touches import Touch
 from ctxfold.schemas import paths
 
 _HEADER = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID: ))?+"
     r"(?:(?:Chunk ID|Wall time|Exit code|Process (?:exited|running)|Original token count"
-    r"|Total output lines|Command:|Script completed)[^\n]*+\n)++Output:\n?"
+    r"|Total output lines|Script (?:completed|failed|running))[^\n]*+\n)++Output:\n?"
     r"|<returncode>-?\d++</returncode>\s*+<output>\n?|Exit code \d++\n?"
 )
+_ENVELOPE = re.compile(r'\{"output":"|[\[{][^\0]{0,80}?"wall_time_seconds":')
+_ENVELOPED_OUTPUT = re.compile(r'"output": ?("(?:[^"\\]++|\\.)*+")')
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
-
-
-class _Envelope(msgspec.Struct):
-    output: str
-    metadata: msgspec.Raw
+_MAX_REMINDERS = 16
 
 
 class Answer(msgspec.Struct):
@@ -38,7 +38,7 @@ class Answer(msgspec.Struct):
 def answer_to(
     actions: Sequence[Action], cwd: str | None, result: str, failed: bool, exit_code: int | None
 ) -> Answer:
-    answer = Answer(output_of(result) if any(map(_prints, actions)) else "")
+    answer = Answer(output_of(result))
     for action in actions:
         if isinstance(action, Shell):
             folder = paths.resolve(at_home(action.workdir, cwd), cwd) if action.workdir else cwd
@@ -57,29 +57,25 @@ def answer_to(
     return answer
 
 
-def _prints(action: Action) -> bool:
-    return isinstance(action, (Shell, Read, Find))
-
-
 def output_of(result: str) -> str:
     """A tool's own output, without what the harness wraps around it anew at each call."""
     if header := _HEADER.match(result):
         result = result[header.end() :]
-    elif result.startswith('{"output":'):
+    if _ENVELOPE.match(result):
         result = _unwrapped(result)
     if result.startswith(_REMINDER):
         result = result.partition(_REMINDER_END)[2].lstrip("\n")
-    end = len(result)
-    while result.find(_REMINDER_END, max(0, end - len(_REMINDER_END) - 4), end) >= 0:
-        start = result.rfind(_REMINDER, 0, end)
-        if start < 0:
+    result = result.rstrip("\n")
+    for _ in range(_MAX_REMINDERS):
+        if not result.endswith(_REMINDER_END) or (start := result.rfind(_REMINDER)) < 0:
             break
-        end = start
-    return result[:end].rstrip("\n")
+        result = result[:start].rstrip("\n")
+    return result
 
 
 def _unwrapped(result: str) -> str:
+    """The output inside the JSON in which Codex reports one command, or several of a script."""
     try:
-        return msgspec.json.decode(result, type=_Envelope).output
-    except (msgspec.MsgspecError, RecursionError, UnicodeError):
+        return "".join(map(json.loads, _ENVELOPED_OUTPUT.findall(result)))
+    except ValueError:
         return result

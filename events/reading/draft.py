@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from ctxfold.events import masking
 from ctxfold.events.digests import digest
@@ -29,6 +29,7 @@ from ctxfold.schemas.events.conversation import Role, ToolCategory
 _CONTINUATIONS = frozenset(
     {"continue", "go on", "go ahead", "proceed", "yes", "y", "ok", "okay", "retry", "try again"}
 )
+_ENCODER = msgspec.json.Encoder(order="sorted")
 _COMMAND_PREVIEW_CHARS = 100
 _PREVIEWED_ROLES = frozenset({"user", "error"})
 _CATEGORIES: dict[type, ToolCategory] = {
@@ -51,9 +52,9 @@ class _OpenCall(NamedTuple):
 
 def _as_json(arguments: object) -> str:
     try:
-        return msgspec.json.encode(arguments).decode()
+        return _ENCODER.encode(arguments).decode()
     except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
-        return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"), default=str)
+        return json.dumps(arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 class Draft:
@@ -76,9 +77,13 @@ class Draft:
         self.add(start)
 
     def add(self, event: Event) -> int:
-        """Append `event` and return its position."""
+        """Append `event`, which the draft now owns, and return its position."""
         position = len(self.events)
-        self.events.append(replace(event, session=self.session, position=position))
+        if event.position >= 0:
+            event = replace(event)  # it already stands somewhere else
+        force_setattr(event, "session", self.session)
+        force_setattr(event, "position", position)
+        self.events.append(event)
         return position
 
     def amend(self, position: int, **changes: Any) -> None:

@@ -13,7 +13,8 @@ MAX_LISTED = 200
 """Files kept per search. A model does not pick its next read from further down than this."""
 
 _SCANNED_CHARS = 65_536
-_NAME = r"(?:[A-Za-z]:[\\/])?[\w.@+~/\\\[\]()$-]++"
+# Only a name that starts like a path may hold spaces: any other line with them is taken for prose.
+_NAME = r"(?:(?:[A-Za-z]:[\\/]|\.?/)[^\n\r:]++|[\w.@+~/\\\[\]()$-]++)"
 _PATH_LINE = re.compile(rf"\n({_NAME})\r?(?=\n)")
 _NUMBERED_MATCH = re.compile(rf"\n({_NAME}):\d++:")
 _MATCH = re.compile(rf"\n({_NAME}):")
@@ -23,8 +24,9 @@ _BARE_MATCH = re.compile(r"\n\d++:")
 _STATED_COUNT = re.compile(r"Found (\d{1,9}) ")
 _NOTHING_FOUND = re.compile(r"No (?:files|matches) found|\((?:Bash completed with )?no output\)$")
 _TREE_ENTRY = re.compile(r"\n( *+)- ([^\n]++)")
+_NOT_A_NAME = re.compile(r"\.\w++-\d++-|//|\.\.\.(?!\w+\])")  # a line of context, a URL, a cut
 _FILE_NAME = re.compile(
-    r"[^()]{1,255}\.[A-Za-z][A-Za-z0-9]{0,9}|[A-Z][a-z]+file|LICENSE|README"
+    r"[^()$-][^()]{0,255}\.[A-Za-z][A-Za-z0-9]{0,9}|[A-Z][a-z]+file|LICENSE|README"
     r"|\.[a-z]+(?:ignore|rc|attributes|config)|\.env"
 )
 
@@ -97,7 +99,7 @@ def _tree_files(text: str) -> list[str]:
 
 
 def _locate(name: str, layout: Layout, root: str, base: str | None) -> str | None:
-    if not _is_file_name(name) or name[0] in "-$+" or "//" in name or "..." in name:
+    if not _is_file_name(name) or _NOT_A_NAME.search(name):
         return None
     if layout == "entries" and "/" not in name and not _is_file_name(root):
         return paths.resolve(name, root)

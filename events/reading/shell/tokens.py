@@ -1,7 +1,7 @@
 """A command line as a flat list of words, still quoted, and operators.
 
-The bash grammar finds the structure. Most lines have none (no substitution, group or keyword), and
-for those one regular expression gives the same tokens at a tenth of the cost.
+The bash grammar finds the structure. Most lines have none (no group, no keyword, nothing nested),
+and for those one regular expression gives the same tokens at a tenth of the cost.
 """
 
 import functools
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MAX_GRAMMAR_CHARS = 8_192
 """The grammar's recovery from errors is quadratic, so it never sees more than this."""
-MAX_PLAIN_CHARS = 262_144
+MAX_PLAIN_CHARS = 65_536
 
 SUBSHELL, GROUP, BRANCH, END = "(", "({", "(?", ")"
 """Brackets around commands. Those in a `BRANCH` may have run any number of times, or never."""
@@ -25,12 +25,13 @@ DOCUMENT = "/dev/document/"
 
 _HERE_DOCUMENT = re.compile(r"""<<(?<!<<<)-?[ \t]*+\\?(['"]?)([\w.-]++)\1""")
 _MAX_DOCUMENTS = 64
+_DOLLAR = r"""\$(?: \{\w++\} | \([\w\s./<>|=:@%+,-]*+\) | (?![({\['"]) )"""
 _PLAIN_TOKEN = re.compile(
-    r"""\\\n | \#[^\n]*+ | (
+    rf"""[ \t]*+ (?: \\\n | \#[^\n]*+ | \Z | (
         \d?(?:>[>&|]?|<(?:<<?|&)?) | &>>? | && | \|[|&]? | [;&\n]
-      | (?: [^\s'"\\;&|<>()`$]++ | '[^']*+' | \\. | \$(?![({'\[])
-          | "(?: [^"\\`$]++ | \\. | \$(?![({\[]) )*+" )++
-      | \S )""",
+      | (?: [^\s'"\\;&|<>()`$]++ | '[^']*+' | \\. | {_DOLLAR}
+          | "(?: [^"\\`$]++ | \\. | {_DOLLAR} | \$(?=['"]) )*+" )++
+      | \S ) | \s )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _NEEDS_GRAMMAR = frozenset(

@@ -27,11 +27,10 @@ def _sed(command: Command) -> list[Write]:
 
 
 def _perl(command: Command) -> list[Write]:
-    flags = [word for word in command.arguments if _PERL_IN_PLACE.match(word)]
-    rest = [word for word in command.arguments if word not in flags]
+    rest = [word for word in command.arguments if not _PERL_IN_PLACE.match(word)]
     options, files = split_options(rest, ("e", "E", "M", "I"))
     has_script = any(name in ("e", "E") for name, _ in options)
-    return [Write(path) for path in files] if flags and has_script else []
+    return [Write(path) for path in files] if has_script and rest != command.arguments else []
 
 
 def _tee(command: Command) -> list[Write]:

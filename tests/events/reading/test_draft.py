@@ -66,7 +66,9 @@ def test_reads_share_the_result(actions, sizes):
         "x = 1\n\n<system-reminder>\nA note\n</system-reminder>\n",
         "<system-reminder>A note</system-reminder>\nx = 1",
         "Chunk ID: 1f\nWall time: 0.2 seconds\nProcess exited with code 0\nOutput:\nx = 1\n",
-        json.dumps({"output": "x = 1\n", "metadata": {"duration_seconds": 0.3}}),
+        "Command: cd .\ncat a\nChunk ID: 2e\nWall time: 0.1 seconds\nOutput:\nx = 1",
+        '{"output":"x = 1\\n","metadata":{"duration_seconds":0.3}}',
+        "Script completed\nOutput:\n" + json.dumps({"wall_time_seconds": 0.3, "output": "x = 1"}),
     ],
 )
 def test_a_digest_ignores_what_the_harness_wraps_around_the_content(text):

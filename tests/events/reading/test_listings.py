@@ -20,6 +20,13 @@ drwxr-xr-x  2 me staff   64 Sep  3 09:47 v1.x
         ("rg x", "", [], 0),
         ("cd src && rg -l x", "a.py\nlib/b.py\n", ["src/a.py", "src/lib/b.py"], 2),
         ("find src", "src\nsrc/lib\nsrc/lib/a.py", ["src/lib/a.py"], 1),
+        (
+            "find .",
+            "./My Notes/a b.md\n./app/[...id].tsx",
+            ["My Notes/a b.md", "app/[...id].tsx"],
+            2,
+        ),
+        ("rg -n -A1 x .", "./a.py:1:x\n./a.py-2-see b.py:3:", ["a.py"], 1),
         ("find src | wc -l", "3", [], None),
         ("ls src", "a.py\nlib\n.gitignore", ["src/a.py", "src/.gitignore"], 2),
         ("ls -l src", LONG_LISTING, ["src/a.py"], 1),

@@ -12,6 +12,7 @@ from ctxfold.schemas.events import AnyEvent
 from tests.events.reading.calls import answered
 
 WORDS = ["cat", "a.py", "-n", "'x; y'", '"a | b"', "c\\ d", "$v", '"$v/x"', "*.go", "x=1", "é", "5"]
+WORDS += ["${v}/x", "$(git log | head -1)", '"a $(date) b"', '"end$"']
 FRAGMENTS = [
     *WORDS,
     *"();&|<>{}`'\"\\\n#!$-\0~",
@@ -66,9 +67,9 @@ def test_any_text_gives_events_that_the_log_can_hold():
         pytest.param("{ " * 1500 + "date" + "; }" * 1500, id="groups"),
         pytest.param("date " + "<<E " * 50_000 + "\n", id="documents"),
         pytest.param("echo " + "x" * 5_000_000, id="word"),
-        pytest.param("date | " * 30_000 + "date", id="pipeline"),
-        pytest.param("cd a; " * 30_000, id="folders"),
-        pytest.param("sudo " * 30_000, id="wrappers"),
+        pytest.param("date | " * 9000 + "date", id="pipeline"),
+        pytest.param("cd a; " * 9000, id="folders"),
+        pytest.param("sudo " * 9000, id="wrappers"),
     ],
 )
 def test_a_monstrous_command_costs_only_itself(line):

@@ -123,7 +123,9 @@ def test_a_running_command_gets_its_verdict_from_the_result_that_ends_it():
     ended = draft.tool_result("wait", "", None, exit_code=1, finishes=shell)
     assert draft.events[started].test is None
     assert draft.events[ended].test.passed is False
-    assert ended == len(draft.events) - 1
+    polled = draft.tool_result("poll", "FAIL", None, exit_code=0, finishes=Shell("go test | tail"))
+    assert draft.events[polled].test.passed is False
+    assert [ended + 1, ended + 2] == [polled, len(draft.events)]
 
 
 @pytest.mark.parametrize(
