@@ -1,0 +1,1 @@
+"""Cuts a session into tasks, and judges how each ended."""

@@ -1,0 +1,90 @@
+"""Cuts a session at its prompts."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ctxfold.schemas.events import (
+    Event,
+    FileRead,
+    FileWrite,
+    Message,
+    ModelCall,
+    StatedOutcome,
+    ToolCall,
+    ToolResult,
+)
+from ctxfold.transforms.bill import BilledCall
+from ctxfold.transforms.session import Session
+
+# The harness adds the other roles when it likes, often just before the next prompt and hours after
+# the work, so they say nothing about when or how an episode ended.
+_WORKING_ROLES = frozenset({"user", "assistant", "thinking", "interrupt", "error"})
+
+
+@dataclass(slots=True)
+class Episode:
+    """`events` and `calls` are the session's own. `prompt` may be a copy whose work it took up."""
+
+    prompt: Message | None
+    position: int
+    last_position: int = -1
+    events: list[Event] = field(default_factory=list)
+    calls: list[BilledCall] = field(default_factory=list)
+
+    def times(self) -> tuple[datetime | None, datetime | None]:
+        times = [event.ts for event in self.events if event.ts]
+        return min(times, default=None), max(times, default=None)
+
+
+def cut(session: Session) -> list[Episode]:
+    """Every call that was billed to the session is in exactly one episode.
+
+    An episode that is all copied history is left to the session that owns it.
+    """
+    episodes = _cut_events(session)
+    own_calls = [call for call in session.calls if not call.is_copy]
+    if own_calls and not episodes:
+        episodes.append(Episode(None, own_calls[0].event.position))
+    starts = [episode.position for episode in episodes]
+    for call in own_calls:
+        episodes[max(0, bisect_right(starts, call.event.position) - 1)].calls.append(call)
+    for episode, end in zip(episodes, [*starts[1:], len(session.events)], strict=False):
+        episode.last_position = max(episode.position, end - 1)
+    return [episode for episode in episodes if _has_own_work(episode, session)]
+
+
+def _cut_events(session: Session) -> list[Episode]:
+    episodes: list[Episode] = []
+    asked_in: dict[str | None, Episode] = {}
+    copies = session.copies
+    for event in session.events:
+        if type(event) is Message:
+            if event.role == "user" and not (event.continues and episodes):
+                episodes.append(Episode(event, event.position))
+            if not episodes or event.role not in _WORKING_ROLES:
+                continue
+            episode = episodes[-1]
+        elif isinstance(event, (ModelCall, ToolCall, StatedOutcome)):
+            if type(event) is ModelCall and event.aside:
+                continue
+            if not episodes:
+                episodes.append(Episode(None, event.position))
+            episode = episodes[-1]
+            if type(event) is ToolCall:
+                asked_in[event.call_id] = episode
+        elif isinstance(event, (ToolResult, FileRead, FileWrite)) and episodes:
+            episode = asked_in.get(event.call_id) or episodes[-1]
+        else:
+            continue
+        if event.position not in copies:
+            episode.events.append(event)
+    return episodes
+
+
+def _has_own_work(episode: Episode, session: Session) -> bool:
+    return (
+        bool(episode.calls)
+        or episode.position not in session.copies
+        or any(isinstance(event, ToolCall | StatedOutcome) for event in episode.events)
+    )

@@ -1,0 +1,74 @@
+"""Finds the calls that paid in full for what the cache should have held."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from ctxfold.schemas.events import ModelCall
+from ctxfold.schemas.tables.trace import MissCause
+from ctxfold.transforms.bill import BilledCall, billed_input_tokens
+from ctxfold.transforms.context import Step
+
+# Providers cache in blocks and from a minimum size, so a small shortfall is no miss.
+_LEAST_MISSED_TOKENS = 2048
+_LEAST_MISSED_SHARE = 0.1
+_SHORT_LIFETIME = timedelta(minutes=5)
+_LONG_LIFETIME = timedelta(hours=1)
+
+
+class CacheMiss(NamedTuple):
+    cause: MissCause
+    tokens: int
+    cost_usd: float | None
+
+
+def find_cache_misses(steps: Sequence[Step]) -> Iterator[CacheMiss | None]:
+    """For each step, its miss. The first call has none, nor has a model that never used a cache."""
+    calls = [step.billed.event for step in steps]
+    caching = {call.model for call in calls if call.cache_read_tokens or call.cache_write_tokens}
+    previous, lifetime, drops = None, _SHORT_LIFETIME, set[str]()
+    for step, call in zip(steps, calls, strict=True):
+        miss = None
+        if step.drops:
+            drops.update(drop.kind for drop in step.drops)
+        if step.is_measured:
+            if previous and call.model in caching and (tokens := _missed_tokens(previous, call)):
+                cause = _cause(previous, call, lifetime, drops)
+                miss = CacheMiss(cause, tokens, _extra_cost(step.billed, tokens))
+            if call.cache_write_tokens:
+                lifetime = _LONG_LIFETIME if call.cache_write_1h_tokens else _SHORT_LIFETIME
+            previous = call
+            drops.clear()
+        yield miss
+
+
+def _missed_tokens(previous: ModelCall, call: ModelCall) -> int:
+    if call.cache_read_tokens is None and call.cache_write_tokens is None:
+        return 0
+    # Where writes are reported, the uncached end of the previous prompt was never stored.
+    unstored = (previous.input_tokens or 0) if previous.cache_write_tokens else 0
+    expected = min(billed_input_tokens(previous) - unstored, billed_input_tokens(call))
+    missed = expected - (call.cache_read_tokens or 0)
+    return missed if missed >= max(_LEAST_MISSED_TOKENS, expected * _LEAST_MISSED_SHARE) else 0
+
+
+def _cause(previous: ModelCall, call: ModelCall, lifetime: timedelta, drops: set[str]) -> MissCause:
+    if call.model != previous.model:
+        return "model change"
+    if "compaction" in drops:
+        return "compaction"
+    if previous.ts and call.ts and call.ts - previous.ts > lifetime:
+        return "expiry"
+    return "eviction" if drops else "other"
+
+
+def _extra_cost(billed: BilledCall, missed_tokens: int) -> float | None:
+    """The missed tokens at the mean rate of the call's unread input, less the rate of a read."""
+    if billed.tariff is None or billed.input_usd is None:
+        return None
+    call = billed.event
+    read_rate = billed.tariff.rates(billed.prompt_tokens or 0).cache_read
+    read_tokens = call.cache_read_tokens or 0
+    unread_usd = billed.input_usd - read_tokens * read_rate
+    paid_rate = unread_usd / (billed_input_tokens(call) - read_tokens)
+    return max(0.0, missed_tokens * (paid_rate - read_rate))

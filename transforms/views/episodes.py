@@ -1,0 +1,120 @@
+"""One row per task, whether cut from a transcript or recorded by another tool."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+
+from ctxfold.schemas.events import FileRead, FileWrite, RecordedEpisode, ToolCall, ToolResult
+from ctxfold.schemas.tables.episodes import EPISODES, EpisodeRow
+from ctxfold.transforms.episodes.cutting import Episode, cut
+from ctxfold.transforms.episodes.outcomes import judge
+from ctxfold.transforms.session import Session
+from ctxfold.transforms.views import View
+
+_TASK_CHARS = 200
+_LISTED = 3
+_SECOND = timedelta(seconds=1)
+
+
+def fold_episodes(session: Session) -> Iterator[EpisodeRow]:
+    for episode in cut(session):
+        yield _cut_row(session, episode)
+    for event in session.events:
+        if type(event) is RecordedEpisode and event.position not in session.copies:
+            yield _recorded_row(session, event)
+
+
+def summarise(task: str, outcome: str, tool_counts: Mapping[str, int], files: Sequence[str]) -> str:
+    """The task, the outcome, the three most used tools and the first three files."""
+    ranked = sorted(tool_counts.items(), key=lambda tool: (-tool[1], tool[0]))
+    tools = ",".join(f"{tool}x{count}" for tool, count in ranked[:_LISTED])
+    summary = f"{task[:_TASK_CHARS]} [{outcome}] tools:[{tools}]"
+    if files:
+        rest = f", ... +{len(files) - _LISTED} more" if len(files) > _LISTED else ""
+        summary += f" files:[{', '.join(files[:_LISTED])}{rest}]"
+    return summary
+
+
+def _cut_row(session: Session, episode: Episode) -> EpisodeRow:
+    events, relative = episode.events, session.place.relative
+    verdict = judge(events, relative)
+    tool_counts = _count(event.tool for event in events if type(event) is ToolCall)
+    touches = [e for e in events if isinstance(e, (FileRead, FileWrite)) and not e.is_error]
+    files = _in_order(relative(path) for path in _in_order(touch.path for touch in touches))
+    task = episode.prompt.preview if episode.prompt else ""
+    started_at, ended_at = episode.times()
+    usage = [call.event for call in episode.calls]
+    costs = [usd for call in episode.calls if (usd := call.cost_usd) is not None]
+    return EpisodeRow(
+        **session.columns(),
+        episode_id=f"{session.id}:{episode.position}",
+        position=episode.position,
+        last_position=episode.last_position,
+        started_at=started_at,
+        ended_at=ended_at,
+        duration_secs=(ended_at - started_at) // _SECOND if started_at and ended_at else None,
+        task=task,
+        outcome=verdict.outcome,
+        tests_passed=verdict.tests_passed,
+        rule=verdict.rule,
+        deciding_event_id=verdict.event.id if verdict.event else None,
+        evidence=verdict.evidence,
+        summary=summarise(task or "", verdict.outcome, tool_counts, files),
+        actions=sum(tool_counts.values()),
+        failed_actions=sum([bool(e.is_error) for e in events if type(e) is ToolResult]),
+        tool_counts=tool_counts,
+        affected_files=files,
+        edited_files=_in_order(relative(e.path) for e in touches if type(e) is FileWrite),
+        model_calls=len(usage),
+        input_tokens=_total([call.input_tokens for call in usage]),
+        cache_read_tokens=_total([call.cache_read_tokens for call in usage]),
+        cache_write_tokens=_total([call.cache_write_tokens for call in usage]),
+        output_tokens=_total([call.output_tokens for call in usage]),
+        cost_usd=sum(costs, 0.0) if costs or (session.calls and not usage) else None,
+        is_estimated=any(call.is_estimated for call in episode.calls),
+        is_provisional=episode.last_position >= len(session.events) - 1,
+    )
+
+
+def _recorded_row(session: Session, episode: RecordedEpisode) -> EpisodeRow:
+    tool_counts = _count(action.tool for action in episode.actions)
+    files = [session.place.relative(path) for path in episode.affected_files]
+    return EpisodeRow(
+        **session.columns(),
+        episode_id=episode.episode_id,
+        position=episode.position,
+        last_position=episode.position,
+        started_at=None,
+        ended_at=episode.ts,
+        duration_secs=episode.duration_secs,
+        task=episode.task,
+        outcome=episode.outcome,
+        tests_passed=bool(episode.tests_passed),
+        rule=None,
+        deciding_event_id=episode.id,
+        evidence=episode.detail,
+        summary=episode.summary
+        or summarise(episode.task or "", episode.outcome, tool_counts, files),
+        actions=len(episode.actions),
+        failed_actions=sum(not action.success for action in episode.actions),
+        tool_counts=tool_counts,
+        affected_files=files,
+        tokens_saved=episode.saved_tokens,
+        agent_id=episode.agent_id,
+    )
+
+
+def _count(tools: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(tools).items()))
+
+
+def _in_order(paths: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(paths))
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+VIEWS = (View(EPISODES, fold_episodes),)
