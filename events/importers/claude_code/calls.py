@@ -1,7 +1,7 @@
 """Model calls. A response is written as one line per content block, each with usage."""
 
+import sys
 from datetime import datetime
-from typing import Any
 
 import msgspec
 
@@ -12,23 +12,21 @@ from ctxfold.schemas.events import ModelCall
 
 # Iterations that the response's own figures leave out.
 _ASIDES = frozenset({"advisor_message", "compaction"})
-_NO_USAGE = Usage()
 # A stream opens with a provisional output count, which in real transcripts stays below this.
 _LEAST_CERTAIN_OUTPUT_TOKENS = 40
+_NO_USAGE = Usage()
 
 _Prompt = tuple[int, int, int]
 """Uncached input, cache reads and cache writes."""
 
 
 class Response(msgspec.Struct, gc=False):
-    """One call, over however many lines repeat it. `usage` is that of its latest line."""
+    """One call, over however many lines repeat it. `position` is that of its `ModelCall`."""
 
     position: int
     origin: str
     request_id: str | None
-    usage: Usage
     prompt: _Prompt
-    is_partial: bool
     blocks: int = 0
     asides: tuple[int, ...] = ()
 
@@ -56,6 +54,7 @@ class Calls:
         self._draft = draft
         self._latest: dict[str, Response] = {}
         self._by_prompt: dict[tuple[str, _Prompt], Response] = {}
+        self._last_line: tuple[Response, Usage, str | None] | None = None
 
     def take(self, line: Line, message: ApiMessage, ts: datetime | None) -> Response:
         """Add the line's call, or raise the usage of the call that it continues."""
@@ -64,18 +63,13 @@ class Calls:
         response = self._latest.get(name)
         if response is None:
             response = self._latest[name] = self._begin(name, line, message, ts)
-        elif response.includes(line, usage):
+        elif not response.includes(line, usage):
+            response = self._latest[name] = self._reuse(name, line, message, ts)
+        elif (response, usage, message.stop_reason) != self._last_line:
             self._continue(response, message)
-        else:
-            self._by_prompt.setdefault((name, response.prompt), response)
-            key = name, _prompt(usage)
-            if key in self._by_prompt:
-                self._continue(self._by_prompt[key], message)
-            else:
-                self._by_prompt[key] = self._begin(str(key), line, message, ts)
-            response = self._latest[name] = self._by_prompt[key]
         if usage.iterations and len(usage.iterations) > 1:
             self._take_iterations(response, usage.iterations, line, ts)
+        self._last_line = response, usage, message.stop_reason
         return response
 
     def _begin(self, key: str, line: Line, message: ApiMessage, ts: datetime | None) -> Response:
@@ -83,40 +77,50 @@ class Calls:
         call_id = digest(key, 16)
         # A side question repeats a message under another request id, so that is no part of the
         # origin. Without one the message id may not be unique, and only the line's own id is.
-        is_unique = line.request_id is not None and key == message.id
+        is_unique = line.request_id and key == message.id
         origin = call_id if is_unique else digest(f"{key} {line.first_uuid}", 16)
         call = ModelCall(
             ts=ts,
             origin=origin,
             call_id=call_id,
-            model=message.model,
-            git_branch=line.git_branch or None,
+            model=sys.intern(message.model) if message.model else None,
+            git_branch=sys.intern(line.git_branch) if line.git_branch else None,
             output_is_partial=_is_partial(message),
-            **_counts(usage),
+            input_tokens=usage.input_tokens,
+            cache_read_tokens=usage.cache_read_input_tokens,
+            cache_write_tokens=usage.cache_creation_input_tokens,
+            cache_write_1h_tokens=_one_hour_writes(usage),
+            output_tokens=usage.output_tokens,
         )
-        position = self._draft.add(call)
-        return Response(
-            position, origin, line.request_id, usage, _prompt(usage), call.output_is_partial
-        )
+        return Response(self._draft.add(call), origin, line.request_id, _prompt(usage))
+
+    def _reuse(self, name: str, line: Line, message: ApiMessage, ts: datetime | None) -> Response:
+        """The calls that share a message id are told apart by their input."""
+        latest = self._latest[name]
+        self._by_prompt.setdefault((name, latest.prompt), latest)
+        key = name, _prompt(message.usage or _NO_USAGE)
+        if key in self._by_prompt:
+            self._continue(self._by_prompt[key], message)
+        else:
+            self._by_prompt[key] = self._begin(str(key), line, message, ts)
+        return self._by_prompt[key]
 
     def _continue(self, response: Response, message: ApiMessage) -> None:
-        usage = message.usage
-        if usage and usage != response.usage:
-            response.usage = usage
-            response.prompt = max(response.prompt, _prompt(usage))
-            self._raise(response.position, usage)
-        if response.is_partial and not _is_partial(message):
-            response.is_partial = False
-            self._draft.amend(response.position, output_is_partial=False)
+        usage = message.usage or _NO_USAGE
+        response.prompt = max(response.prompt, _prompt(usage))
+        self._raise(response.position, usage, _is_partial(message))
 
-    def _raise(self, position: int, usage: Usage) -> None:
-        call = self._draft.events[position]
-        larger = {
-            field: count
-            for field, count in _counts(usage).items()
-            if count is not None and count >= (getattr(call, field) or 0)
-        }
-        self._draft.amend(position, **larger)
+    def _raise(self, position: int, usage: Usage, is_partial: bool = False) -> None:
+        call = self._call_at(position)
+        self._draft.amend(
+            position,
+            output_is_partial=call.output_is_partial and is_partial,
+            input_tokens=_larger(call.input_tokens, usage.input_tokens),
+            cache_read_tokens=_larger(call.cache_read_tokens, usage.cache_read_input_tokens),
+            cache_write_tokens=_larger(call.cache_write_tokens, usage.cache_creation_input_tokens),
+            cache_write_1h_tokens=_larger(call.cache_write_1h_tokens, _one_hour_writes(usage)),
+            output_tokens=_larger(call.output_tokens, usage.output_tokens),
+        )
 
     def _take_iterations(
         self, response: Response, iterations: list[Usage], line: Line, ts: datetime | None
@@ -125,23 +129,25 @@ class Calls:
         own = [each for each in iterations if each.type not in _ASIDES]
         if len(own) > 1:
             self._draft.amend(response.position, prompt_tokens=sum(_prompt(own[0])) or None)
-        call = self._draft.events[response.position]
-        assert isinstance(call, ModelCall)
+        call = self._call_at(response.position)
         for index, usage in enumerate(each for each in iterations if each.type in _ASIDES):
-            if index < len(response.asides):
-                self._raise(response.asides[index], usage)
-                continue
-            default_model = call.model if usage.type == "compaction" else line.advisor_model
-            aside = ModelCall(
-                ts=ts,
-                origin=f"{call.origin}+{index}",
-                call_id=f"{call.call_id}+{index}",
-                model=usage.model or default_model,
-                git_branch=call.git_branch,
-                aside=True,
-                **_counts(usage),
-            )
-            response.asides += (self._draft.add(aside),)
+            if index == len(response.asides):
+                usual_model = call.model if usage.type == "compaction" else line.advisor_model
+                aside = ModelCall(
+                    ts=ts,
+                    origin=f"{call.origin}+{index}",
+                    call_id=f"{call.call_id}+{index}",
+                    model=usage.model or usual_model,
+                    git_branch=call.git_branch,
+                    aside=True,
+                )
+                response.asides += (self._draft.add(aside),)
+            self._raise(response.asides[index], usage)
+
+    def _call_at(self, position: int) -> ModelCall:
+        call = self._draft.events[position]
+        assert isinstance(call, ModelCall)
+        return call
 
 
 def _is_partial(message: ApiMessage) -> bool:
@@ -158,12 +164,9 @@ def _prompt(usage: Usage) -> _Prompt:
     )
 
 
-def _counts(usage: Usage) -> dict[str, Any]:
-    writes = usage.cache_creation
-    return {
-        "input_tokens": usage.input_tokens,
-        "cache_read_tokens": usage.cache_read_input_tokens,
-        "cache_write_tokens": usage.cache_creation_input_tokens,
-        "cache_write_1h_tokens": writes.ephemeral_1h_input_tokens if writes else None,
-        "output_tokens": usage.output_tokens,
-    }
+def _one_hour_writes(usage: Usage) -> int | None:
+    return usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else None
+
+
+def _larger(known: int | None, count: int | None) -> int | None:
+    return count if known is None or (count is not None and count > known) else known
