@@ -4,13 +4,15 @@ Every pattern takes time linear in the text: repeats are possessive or bounded, 
 never closed runs to the end, so that no stretch is scanned twice.
 """
 
+import functools
 import re
 from typing import NamedTuple
 
 PREVIEW_CHARS = 200
 MASK = "[masked]"
 
-_MAX_WORD_CHARS = 8_192
+_MAX_SCANNED_CHARS = 8_192
+"""A word that runs past this is left out, since its end could show it to be a secret."""
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;?]{0,32}[A-Za-z]"
     r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"
@@ -40,24 +42,28 @@ _VALUE = r"""(?P<secret>
 _SECRET_NAME = r"""(?:
     (?:secret|passw(?:or)?d|passphrase)(?:[_-]?[a-z0-9_]{1,24})? | token | credentials?
   | (?:api|access|account|private|auth|signing|license|master|encryption)[_-]?key
-  | [_-](?:pass|pwd?|pat|auth) | (?-i:_KEY|(?:TOKEN|_KEY)_[A-Z0-9_]{1,24}|Pwd) )"""
+  | [_-](?:pass|pwd|auth) | _pw | _pat | (?-i:_KEY|(?:TOKEN|_KEY)_[A-Z0-9_]{1,24}|Pwd) )"""
 
 
 class _Rule(NamedTuple):
     """`pattern` is tried only on a text that holds one of `hints`, in lower case."""
 
     hints: tuple[str, ...]
-    pattern: re.Pattern[str]
+    pattern: str
 
 
 def _rule(hints: str, pattern: str) -> _Rule:
-    return _Rule(tuple(hints.split()), re.compile(pattern, re.VERBOSE | re.DOTALL | re.ASCII))
+    return _Rule(tuple(hints.split()), pattern)
 
 
-_KEY = re.compile(
-    rf"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=%3D))(?:{'|'.join(_KEY_FORMATS)})[\w.+=-]*+", re.ASCII
-)
-_MAY_HOLD_KEY = re.compile("|".join(_KEY_FORMATS), re.ASCII)  # far quicker without the look-behind
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """On first use, since compiling them all would slow every start-up."""
+    return re.compile(pattern, re.VERBOSE | re.DOTALL | re.ASCII)
+
+
+_KEY_START = "|".join(_KEY_FORMATS)  # far quicker to search for than with the look-behind
+_KEY = rf"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=%3D))(?:{_KEY_START})[\w.+=-]*+"
 _RULES = (
     _rule(
         "-----begin",
@@ -84,7 +90,7 @@ _RULES = (
     _rule("bearer", r"(?i)bearer\s++(?=[a-z]{0,64}+[\w.~+/-]{2})(?P<secret>[\w.~+/=-]{8,}+)"),
     _rule("cookie:", r"""(?i)cookie:\s{0,8}(?P<secret>[^"'\n]++)"""),
     _rule(
-        "secret pass token credential key pw _pat -pat auth",
+        "secret pass token credential key pwd _pw _pat auth",
         rf"""(?i){_SECRET_NAME}\\?["']?\s{{0,8}}(?::=|=>|:(?![:/])|=(?!=))\s{{0,8}}+{_VALUE}""",
     ),
     _rule(
@@ -110,9 +116,9 @@ def mask(text: str) -> str:
     for hints, pattern in _RULES:
         for hint in hints:
             if hint in lowered:
-                text = pattern.sub(_masked, text)
+                text = _compiled(pattern).sub(_masked, text)
                 break
-    return _KEY.sub(MASK, text) if _MAY_HOLD_KEY.search(text) else text
+    return _compiled(_KEY).sub(MASK, text) if _compiled(_KEY_START).search(text) else text
 
 
 def _masked(match: re.Match[str]) -> str:
@@ -125,13 +131,11 @@ def preview(text: str, limit: int = PREVIEW_CHARS) -> str:
 
     What marks a secret stands before it or within its word, so whole words are masked, then cut.
     """
-    if len(text) <= limit and text.isprintable() and "  " not in text:
-        return mask(text.strip())[:limit]
-    start = text[: limit + _MAX_WORD_CHARS]
-    words = start.split(maxsplit=limit // 2 + 1)
-    if len(words) > limit // 2 + 1 or len(text) > len(start):
-        del words[-1:]  # the rest of the text, or a word that may go on
-    line = " ".join(words)
+    end = text.find(" ", 2 * limit, _MAX_SCANNED_CHARS)
+    line = " ".join(text[:end].split()) if end >= 0 else ""
+    if len(line) < limit:
+        words = text[:_MAX_SCANNED_CHARS].split()
+        line = " ".join(words[:-1] if len(text) > _MAX_SCANNED_CHARS else words)
     if not line.isprintable():
         line = " ".join(_INVISIBLE.sub("", line).split())
     end = line.find(" ", limit)

@@ -26,7 +26,7 @@ _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _MAX_REMINDERS = 16
 
 
-class Answer(msgspec.Struct):
+class Answer(msgspec.Struct, gc=False):
     """`other_outputs` counts the commands that printed a part of `output` and touched no file."""
 
     output: str

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import force_setattr, replace
@@ -20,6 +20,7 @@ from ctxfold.events.reading.shell.commands import parse
 from ctxfold.schemas.events import (
     Event,
     Message,
+    Problem,
     SessionStart,
     ToolCall,
     ToolResult,
@@ -29,6 +30,7 @@ from ctxfold.schemas.events.conversation import Role, ToolCategory
 _CONTINUATIONS = frozenset(
     {"continue", "go on", "go ahead", "proceed", "yes", "y", "ok", "okay", "retry", "try again"}
 )
+_PACK_TOOL = "smart_context"  # after whatever prefix an agent gives an MCP server's tools
 _ENCODER = msgspec.json.Encoder(order="sorted")
 _COMMAND_PREVIEW_CHARS = 100
 _PREVIEWED_ROLES = frozenset({"user", "error"})
@@ -42,7 +44,7 @@ _CATEGORIES: dict[type, ToolCategory] = {
 }
 
 
-class _OpenCall(NamedTuple):
+class _OpenCall(msgspec.Struct, gc=False):
     tool: str
     arguments: object
     actions: Sequence[Action]
@@ -50,11 +52,17 @@ class _OpenCall(NamedTuple):
     origin: str | None
 
 
-def _as_json(arguments: object) -> str:
-    try:
-        return _ENCODER.encode(arguments).decode()
-    except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
-        return json.dumps(arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+def _measure(arguments: object) -> tuple[int, str]:
+    """The length and the digest of a call's arguments, whatever the order of their keys."""
+    if not isinstance(arguments, str):
+        try:
+            data = _ENCODER.encode(arguments)
+            return len(data if data.isascii() else data.decode()), digest(data, 8)
+        except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
+            arguments = json.dumps(
+                arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":")
+            )
+    return len(arguments), digest(arguments, 8)
 
 
 class Draft:
@@ -127,19 +135,21 @@ class Draft:
         origin: str | None = None,
     ) -> int:
         """`arguments` are decoded JSON, or text as the model wrote it."""
-        text = arguments if isinstance(arguments, str) else _as_json(arguments)
+        chars, arguments_digest = _measure(arguments)
         self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
-        command = next((action.command for action in actions if isinstance(action, Shell)), None)
+        first = actions[0] if actions else None
         return self.add(
             ToolCall(
                 ts=ts,
                 origin=origin,
                 call_id=call_id,
                 tool=tool,
-                category=_CATEGORIES[type(actions[0])] if actions else "other",
-                chars=len(text),
-                arguments_digest=digest(text, 8),
-                preview=self.preview(command, _COMMAND_PREVIEW_CHARS),
+                category=_CATEGORIES.get(type(first), "other"),
+                chars=chars,
+                arguments_digest=arguments_digest,
+                preview=self.preview(first.command, _COMMAND_PREVIEW_CHARS)
+                if isinstance(first, Shell)
+                else None,
             )
         )
 
@@ -193,6 +203,8 @@ class Draft:
         if answer.touches:
             for event in file_events(answer, len(text), call_id, ts, call.origin):
                 self.add(event)
+        if call.tool.endswith(_PACK_TOOL) and not failed:
+            self._add_packs(call, call_id, text, ts)
         return position
 
     def touch(
@@ -209,3 +221,12 @@ class Draft:
         answer = answer_to(actions, self.cwd, text, is_error, None)
         for event in file_events(answer, len(text), call_id, ts, origin):
             self.add(event)
+
+    def _add_packs(self, call: _OpenCall, call_id: str, text: str, ts: datetime | None) -> None:
+        from ctxfold.events.packs import emissions_in_result  # few sessions need it
+
+        for event in emissions_in_result(call.arguments, text, self.preview):
+            if isinstance(event, Problem):
+                self.add(replace(event, ts=ts, source=f"session {self.session}"))
+            else:
+                self.add(replace(event, ts=ts, call_id=call_id, origin=call.origin))

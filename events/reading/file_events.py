@@ -14,6 +14,8 @@ from ctxfold.events.reading.touches import Touch
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import FileAccess, FileRead, FileWrite, Search
 
+_MAX_LISTINGS = 64  # each scans the whole output
+
 
 def file_events(
     answer: Answer, result_chars: int, call_id: str, ts: datetime | None, origin: str | None
@@ -51,7 +53,7 @@ def file_events(
                 )
             )
         else:
-            layout = "other" if touch.failed else touch.layout
+            layout = "other" if touch.failed or len(printing) > _MAX_LISTINGS else touch.layout
             listed, matches = listing_in(output, layout, path, touch.base, alone=len(printing) == 1)
             events.append(Search(**shared, chars=next(sizes), listed=listed, matches=matches))
     return events
@@ -67,6 +69,8 @@ def _sound(action: Read | Write) -> tuple[int | None, int | None]:
 
 def _merge(touches: list[Touch]) -> list[tuple[str, Touch]]:
     """Resolve the paths, and join the accesses of one kind to one path. One success is enough."""
+    if len(touches) == 1:
+        return [(paths.resolve(touches[0].action.path, touches[0].base), touches[0])]
     merged: dict[tuple[type, str], Touch] = {}
     for touch in touches:
         key = type(touch.action), paths.resolve(touch.action.path, touch.base)

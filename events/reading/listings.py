@@ -49,6 +49,8 @@ def listing_in(output: str, layout: Layout, root: str, base: str | None, *, alon
     if not output or _NOTHING_FOUND.match(output):
         return Listing((), 0)
     text = f"\n{output[:_SCANNED_CHARS]}" + "\n" * (len(output) <= _SCANNED_CHARS)
+    if alone and len(output) <= _SCANNED_CHARS and _BARE_MATCH.match(text):
+        return Listing((), len(_BARE_MATCH.findall(text)))  # the lines of one file, not named
     names = _names(text, layout, alone or paths.resolve(".", base) != root, alone)
     count = _STATED_COUNT.match(output) if layout == "any" else None
     stated = int(count[1]) if count else None
@@ -102,7 +104,7 @@ def _locate(name: str, layout: Layout, root: str, base: str | None) -> str | Non
     if not _is_file_name(name) or _NOT_A_NAME.search(name):
         return None
     if layout == "entries" and "/" not in name and not _is_file_name(root):
-        return paths.resolve(name, root)
+        return f"{root.rstrip('/')}/{name}".removeprefix("./")
     path = paths.resolve(name, base)
     if path == root or (layout != "entries" and _is_under(path, root)):
         return path

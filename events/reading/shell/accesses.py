@@ -14,6 +14,7 @@ from ctxfold.events.reading.touches import Touch
 Pipeline = list[Command]
 
 _KNOWN = frozenset({*readers.READERS, *searchers.SEARCHERS, *writers.WRITERS})
+_GIT_SUBCOMMANDS = frozenset({"show", "grep", "ls-files", "rm", "mv"})
 _SILENT = frozenset({"", "cd", "pushd", "popd", "export", "set", "mkdir", "true", "sleep", "chmod"})
 _FAILS_ALOUD = _SILENT | _KNOWN - {"git"} | {"echo", "printf", "pwd", "wc", "sort", "uniq"}
 _EXITS_1_WITHOUT_MATCH = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
@@ -36,6 +37,8 @@ def touches_of(
 
     A call that `failed` without an exit code was refused or cut short, and so was all of it.
     """
+    if not any(map(_may_touch_files, commands)):
+        return [], 0
     pipelines = list(_pipelines(commands))
     touched = [_touches(pipeline, cwd) for pipeline in pipelines]
     if not any(touched):
@@ -58,6 +61,18 @@ def touches_of(
         touches += found
         others += _prints_something_else(pipeline, found)
     return touches, others
+
+
+def _may_touch_files(command: Command) -> bool:
+    """A quick test that spares most lines the rest: `git status`, `make 2>&1 | tail -5`."""
+    program, arguments = command.program, command.arguments
+    if command.outputs or command.input_path:
+        return True
+    if program == "git":
+        return not _GIT_SUBCOMMANDS.isdisjoint(arguments[:1])
+    if program in ("head", "tail") and len(arguments) == 1:
+        return not arguments[0].startswith("-")
+    return program in _KNOWN
 
 
 def _pipelines(commands: list[Command]) -> Iterator[Pipeline]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 from ctxfold.events.reading.shell.commands import Command
 from ctxfold.events.reading.shell.words import split_options
@@ -26,7 +27,7 @@ _BAT_VALUED = frozenset({"r", "line-range", "l", "language", "style", "theme", "
 _CONTENT_VALUED = frozenset({"-totalcount", "-head", "-first", "-tail", "-last", "-encoding"})
 
 
-class Printed(NamedTuple):
+class Printed(msgspec.Struct, gc=False):
     """The files that a program was given, and the lines that it prints of each."""
 
     files: list[str]

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 from itertools import takewhile
-from typing import NamedTuple
+
+import msgspec
 
 from ctxfold.events.reading.listings import Layout
 from ctxfold.events.reading.shell.commands import Command
@@ -23,7 +24,7 @@ _FIND_RUNS = frozenset({"-exec", "-execdir", "-ok", "-delete", "-printf", "-ls"}
 _WILDCARD = re.compile(r"[*?\[{]")
 
 
-class Searched(NamedTuple):
+class Searched(msgspec.Struct, gc=False):
     roots: list[str]
     layout: Layout
 
@@ -34,11 +35,11 @@ def searched_by(command: Command, piped_into: bool) -> Searched | None:
     found = searcher(command.arguments) if searcher else None
     if found is None:
         return None
-    roots = [_above_wildcards(root) for root in found.roots if root != "-"]
-    if found.layout == "entries" and any(GLOB in root for root in found.roots):
-        return Searched(roots, "paths")
-    if found.roots:
-        return Searched(roots, found.layout)
+    if found.roots and GLOB not in "".join(found.roots):
+        return found
+    roots = [_above_wildcards(root) for root in found.roots]
+    if roots:
+        return Searched(roots, "paths" if found.layout == "entries" else found.layout)
     if command.program.endswith("grep") or command.program in ("rg", "ag", "ack"):
         if command.input_path:
             return Searched([command.input_path], found.layout)

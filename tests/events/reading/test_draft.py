@@ -5,7 +5,7 @@ import pytest
 
 from ctxfold.events.digests import digest
 from ctxfold.events.reading.actions import Patch, Read, Shell, Write
-from ctxfold.schemas.events import FileRead, ToolResult
+from ctxfold.schemas.events import FileRead, PackEmission, Problem, ToolResult
 from tests.events.reading.calls import answered, new_draft
 
 NOW = datetime(2026, 1, 2, tzinfo=UTC)
@@ -107,3 +107,16 @@ def test_no_text_changes_only_the_previews():
 
     assert events(True) == ([199, 100], events(False)[1])
     assert events(False)[0] == [0, 0]
+
+
+@pytest.mark.parametrize(("keep_text", "preview"), [(True, "Add coupons"), (False, None)])
+def test_a_pack_follows_the_result_that_holds_it(keep_text, preview):
+    draft = new_draft(keep_text=keep_text)
+    for call_id, text in (("c", '{"relevant_symbols": []}'), ("d", "no pack")):
+        draft.tool_call(call_id, "mcp__g__smart_context", {"task": "Add coupons"}, NOW, origin="o")
+        draft.tool_result(call_id, text, NOW)
+    pack, problem = draft.events[3], draft.events[-1]
+    assert isinstance(pack, PackEmission)
+    assert (pack.ts, pack.call_id, pack.origin, pack.preview) == (NOW, "c", "o", preview)
+    assert isinstance(problem, Problem)
+    assert problem.source == "session s"
