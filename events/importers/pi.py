@@ -14,6 +14,7 @@ from ctxfold.events.importers import Importer
 from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, Write
 from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.leniency import decode_leniently
 from ctxfold.events.reading.origins import Repeats, is_random
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import NO_PARENT, Compaction, ModelCall, SessionStart
@@ -340,7 +341,8 @@ def _id_in(path: str) -> str | None:
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    entries = source.records(_Entry)
+    decoded = (decode_leniently(raw, _Entry, source) for raw in source.records(msgspec.Raw))
+    entries = (entry for entry in decoded if entry)
     opening = list(itertools.islice(entries, 1))
     if not opening:
         return

@@ -4,11 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import msgspec
+
 from ctxfold.events.importers import Importer
 from ctxfold.events.importers.codex import records
 from ctxfold.events.importers.codex.identity import id_in_name
+from ctxfold.events.importers.codex.records import Meta
 from ctxfold.events.importers.codex.rollout import Rollout
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.leniency import decode_leniently
 from ctxfold.events.reading.source import Source
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -35,20 +39,23 @@ def _read(source: Source) -> Iterator[Draft]:
     opening = next(stream, None)
     if opening is None:
         return
-    kind, payload, written_at = opening
-    meta = source.convert(payload, records.Meta) if kind == "session_meta" else None
-    # If a fork's own header is broken, the first one that can be read is its parent's.
-    if meta is None or (source.problems and id_in_name(source) not in (None, meta.id)):
-        source.report("the session's header is missing; its records are kept without it", True)
-        rollout = Rollout(source, records.Meta(forked_from_id=meta and meta.id), written_at)
-        if kind != "session_meta":
-            rollout.take(*opening)
-    else:
-        rollout = Rollout(source, meta, written_at)
+    rollout = _open_rollout(source, *opening)
     for record in stream:
         rollout.take(*record)
     rollout.finish()
     yield rollout.draft
+
+
+def _open_rollout(source: Source, kind: str, payload: msgspec.Raw, written_at: object) -> Rollout:
+    header = decode_leniently(payload, Meta, source) if kind == "session_meta" else None
+    # If a fork's own header is broken, the first one that can be read is its parent's.
+    if header and (source.line == 1 or id_in_name(source) in (None, header.id)):
+        return Rollout(source, header, written_at)
+    source.report("the session's header is missing; its records are kept without it", True)
+    rollout = Rollout(source, Meta(forked_from_id=header.id if header else None), written_at)
+    if kind != "session_meta":
+        rollout.take(kind, payload, written_at)
+    return rollout
 
 
 def _usual_folders(home: Path, environment: Mapping[str, str]) -> Iterable[Path]:

@@ -57,7 +57,7 @@ class Settings(Shape):
     model_context_window: Count | None = None
 
 
-class Tokens(Shape, frozen=True):
+class Tokens(Shape):
     """Cache reads and writes are parts of the input, and reasoning is a part of the output."""
 
     input_tokens: Count | None = None
@@ -139,6 +139,17 @@ class PatchEnd(Shape):
     success: bool | None = None
     status: str | None = None
     changes: dict[str, Change] | None = None
+
+
+class CommandEnd(Shape):
+    """Paginated history's `CommandExecution` item."""
+
+    id: str
+    command: list[str]
+    cwd: str | None = None
+    source: str | None = None
+    aggregated_output: str | None = None
+    exit_code: int | None = None
 
 
 class McpEnd(Shape):

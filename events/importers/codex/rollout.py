@@ -13,6 +13,7 @@ from ctxfold.events.importers.codex.context import Context
 from ctxfold.events.importers.codex.identity import Origins, start_draft
 from ctxfold.events.importers.codex.records import images_in, text_of
 from ctxfold.events.importers.codex.responses import Response
+from ctxfold.events.reading.leniency import decode_leniently
 from ctxfold.events.reading.origins import is_random
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import Compaction, ModelCall
@@ -50,12 +51,12 @@ class Rollout:
     def take(self, kind: str, payload: msgspec.Raw, written_at: object) -> None:
         if handler := _HANDLERS.get(kind):
             shape, handle = handler
-            if (record := self._source.convert(payload, shape)) is not None:
+            if (record := decode_leniently(payload, shape, self._source)) is not None:
                 handle(self, record, self._source.time(written_at))
 
     def finish(self) -> None:
         self._response.release()
-        self._tools.add_inner_patches()
+        self._tools.finish()
         self._context.finish()
 
     def _meta(self, meta: records.Meta, ts: Time) -> None:
@@ -173,6 +174,9 @@ class Rollout:
     def _patch_applied(self, patch: records.PatchEnd, ts: Time) -> None:
         self._response.after(self._tools.patch_applied, patch, ts)
 
+    def _command_ended(self, end: records.CommandEnd, ts: Time) -> None:
+        self._response.after(self._tools.command_ended, end)
+
     def _mcp_ended(self, end: records.McpEnd, ts: Time) -> None:
         self._response.after(self._tools.mcp_ended, end)
 
@@ -275,5 +279,6 @@ _HANDLERS: dict[str, tuple[type, Callable[[Rollout, Any, Time], None]]] = {
     "event.mcp_tool_call_end": (records.McpEnd, Rollout._mcp_ended),
     "item.UserMessage": (records.Item, Rollout._echoed_item),
     "item.FileChange": (records.PatchEnd, Rollout._patch_applied),
+    "item.CommandExecution": (records.CommandEnd, Rollout._command_ended),
     "item.McpToolCall": (records.McpEnd, Rollout._mcp_ended),
 }

@@ -1,70 +1,146 @@
-"""The shell commands that an `exec` script spells out. The JavaScript is never evaluated."""
+"""The work done inside `exec` scripts, whose inner calls have no items of their own."""
 
-import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
+import msgspec
+
+from ctxfold.events.importers.codex import javascript, tools
+from ctxfold.events.importers.codex.javascript import Poll, Step
+from ctxfold.events.importers.codex.records import CommandEnd, Output
+from ctxfold.events.reading import verdicts
 from ctxfold.events.reading.actions import Action, Read, Shell
-
-_STRING = (
-    r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
-    r"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'"
-    r"|`[^`\\]*+(?:\\.[^`\\]*+)*+`"
-)
-# Strings and comments match too, so that a call that is only quoted is stepped over.
-_CALL = re.compile(
-    rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)"
-    r"|tools\.(exec_command|shell_command|view_image)\(\s*\{",
-    re.DOTALL,
-)
-_PROPERTY = re.compile(
-    rf"""\s*+["']?(\w++)["']?\s*+(?::\s*+({_STRING}|\[(?:{_STRING}|[\s,])*+\]|[\w.]++))?\s*+([,}}])""",
-    re.DOTALL,
-)
-_CLOSE = re.compile(r"\s*\}")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
-_SUBSTITUTION = re.compile(r"(?<!\\)\$\{")
+from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.repair import DECODE_ERRORS
+from ctxfold.events.reading.shell.commands import parse
 
 
-def actions_in(script: str) -> list[Action]:
-    """One action per call whose command and folder are literals. The others are left out."""
-    actions: list[Action] = []
-    for call in _CALL.finditer(script):
-        if not call[1]:
-            continue
-        arguments = _literal_object(script, call.end())
-        if call[1] == "view_image":
-            if path := arguments.get("path"):
-                actions.append(Read(path, None))
-        elif (command := arguments.get("cmd") or arguments.get("command")) and (
-            arguments.get("workdir", "") is not None
-        ):
-            actions.append(Shell(command, arguments.get("workdir")))
-    return actions
+class _Report(msgspec.Struct):
+    """What an inner call returns, which scripts often print whole."""
+
+    output: str
+    wall_time_seconds: float
+    exit_code: int | None = None
+    session_id: int | None = None
 
 
-def _literal_object(script: str, offset: int) -> dict[str, str | None]:
-    """Its properties, null where not a plain string. Empty if any is an expression."""
-    properties: dict[str, str | None] = {}
-    while found := _PROPERTY.match(script, offset):
-        properties[found[1]] = _string(found[2] or "")
-        offset = found.end()
-        if found[3] == "}":
-            return properties
-    return properties if _CLOSE.match(script, offset) else {}
+class _Ended(NamedTuple):
+    command: Shell
+    output: str
+    exit_code: int
 
 
-def _string(literal: str) -> str | None:
-    if not literal.startswith(('"', "'", "`")):
-        return None
-    if literal[0] == "`" and _SUBSTITUTION.search(literal):
-        return None
-    if "\\" not in literal:
-        return literal[1:-1]
-    # Through UTF-16, which joins escaped surrogate pairs and replaces lone ones.
-    text = _ESCAPE.sub(_unescape, literal[1:-1])
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+class _InnerPatch(NamedTuple):
+    origin: str | None
+    writes: Sequence[Action]
+    ts: datetime | None
+    failed: bool
 
 
-def _unescape(escape: re.Match[str]) -> str:
-    code = escape[1] or escape[2]
-    return chr(int(code, 16)) if code else _ESCAPED.get(escape[3], escape[3])
+_decode_report = msgspec.json.Decoder(_Report).decode
+
+
+class Scripts:
+    """Charges inner work to the next result of `exec`, or of the `wait` that resumes it.
+
+    An inner command's failure is not the script's: it shows only in a test's verdict. `running`
+    holds the commands that have not ended, by their session id.
+    """
+
+    def __init__(self, draft: Draft, running: dict[str | None, Shell]) -> None:
+        self._draft = draft
+        self._running = running
+        self._steps_by_call: dict[str, list[Step]] = {}
+        self._steps_by_cell: dict[str | None, list[Step]] = {}
+        self._latest_call: str | None = None
+        self._ended: list[_Ended] = []
+        self._patches: list[_InnerPatch] = []
+
+    def start(self, call_id: str, script: str) -> list[Action]:
+        steps = self._steps_by_call[call_id] = javascript.steps_in(script)
+        self._latest_call = call_id
+        return _actions(steps)
+
+    def command_ended(self, end: CommandEnd) -> None:
+        """Paginated history records inner commands exactly."""
+        if self._latest_call and end.exit_code is not None and end.source != "user_shell":
+            command = Shell(tools.command_line(end.command), tools.folder_of(end.cwd))
+            self._ended.append(_Ended(command, end.aggregated_output or "", end.exit_code))
+
+    def patch_applied(
+        self, origin: str | None, writes: Sequence[Action], ts: datetime | None, failed: bool
+    ) -> None:
+        if self._latest_call:
+            self._patches.append(_InnerPatch(origin, writes, ts, failed))
+
+    def result(self, call_id: str, cell: str | None, output: Output, ts: datetime | None) -> None:
+        result = tools.result_of(output)
+        steps = self._steps_by_call.pop(call_id, None) or self._steps_by_cell.pop(cell, [])
+        if result.running:
+            self._steps_by_cell[result.running] = steps
+        reports = _reports_in(output)
+        actions = [] if cell else _actions(steps)
+        if None in steps:
+            spelled_out = {step.command for step in steps if isinstance(step, Shell)}
+            actions += (
+                end.command for end in self._ended if end.command.command not in spelled_out
+            )
+        if len(reports) == len(steps):
+            self._follow(steps, reports)
+        position = self._draft.tool_result(
+            call_id,
+            "".join([report.output for report in reports]) or result.text,
+            ts,
+            is_error=result.failed,
+            status_is_known=False,
+            images=result.images,
+            actions=actions,
+            running=bool(result.running or any(report.session_id for report in reports)),
+        )
+        self._draft.amend(position, chars=len(result.text))
+        self._judge(position)
+        self._latest_call = call_id
+        self.add_patches()
+
+    def add_patches(self) -> None:
+        for origin, writes, ts, failed in self._patches:
+            assert self._latest_call
+            self._draft.touch(writes, self._latest_call, "", ts, is_error=failed, origin=origin)
+        self._patches.clear()
+
+    def _follow(self, steps: list[Step], reports: list[_Report]) -> None:
+        for step, report in zip(steps, reports, strict=True):
+            command = self._running.pop(step.session_id, None) if isinstance(step, Poll) else step
+            if not isinstance(command, Shell):
+                continue
+            if report.exit_code is None:
+                self._running[str(report.session_id)] = command
+            else:
+                self._ended.append(_Ended(command, report.output, report.exit_code))
+
+    def _judge(self, position: int) -> None:
+        """Where an inner command's exit code is known, it beats a reading of the output."""
+        own_runners = self._draft.options.test_commands
+        for shell, output, exit_code in self._ended:
+            commands, succeeded = parse(shell.command), exit_code == 0
+            if test := verdicts.verdict_of(commands, output, succeeded, exit_code, own_runners):
+                self._draft.amend(position, test=test)
+            if succeeded and verdicts.commits(commands):
+                self._draft.amend(position, committed=True)
+        self._ended.clear()
+
+
+def _actions(steps: list[Step]) -> list[Action]:
+    return [step for step in steps if isinstance(step, (Shell, Read))]
+
+
+def _reports_in(output: Output) -> list[_Report]:
+    """What follows the header, if all of it is reports."""
+    parts = output.output[1:] if isinstance(output.output, list) else []
+    if not all(part.text and part.text.startswith("{") for part in parts):
+        return []
+    try:
+        return [_decode_report(part.text or "") for part in parts]
+    except DECODE_ERRORS:
+        return []

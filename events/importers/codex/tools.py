@@ -4,16 +4,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 
-from ctxfold.events.importers.codex import scripts
 from ctxfold.events.importers.codex.records import Change, Output, images_in, text_of
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
 from ctxfold.events.reading.repair import DECODE_ERRORS
 from ctxfold.schemas import paths
-
-SCRIPT_TOOLS = frozenset({"exec", "wait"})
 
 _SHELL_TOOLS = frozenset(
     {"shell", "shell_command", "exec_command", "local_shell", "container.exec", "unified_exec"}
@@ -77,8 +75,6 @@ class Result(NamedTuple):
 
 
 def intent_of(tool: str, arguments: object) -> Intent:
-    if tool == "exec" and isinstance(arguments, str):
-        return Intent(scripts.actions_in(arguments))
     fields = _fields(arguments)
     if tool in _SHELL_TOOLS:
         return _shell_intent(fields)
@@ -112,7 +108,7 @@ def _shell_intent(fields: dict[str, Any]) -> Intent:
     workdir = _text(fields, "workdir", "working_directory")
     command = fields.get("cmd") or fields.get("command") or fields.get("input")
     if isinstance(command, list):
-        command = _command_line([str(word) for word in command])
+        command = command_line([str(word) for word in command])
     if not isinstance(command, str):
         return Intent([])
     if patch := _PATCH_COMMAND.match(command):
@@ -121,12 +117,17 @@ def _shell_intent(fields: dict[str, Any]) -> Intent:
     return Intent([Shell(command, workdir)])
 
 
-def _command_line(words: list[str]) -> str:
+def command_line(words: list[str]) -> str:
     if len(words) > 2 and _SHELL_PROGRAM.search(words[0]) and _SCRIPT_FLAG.fullmatch(words[-2]):
         return words[-1]
     if len(words) == 2 and words[0] in _PATCH_PROGRAMS:
         return f"apply_patch <<EOF\n{words[1]}"
     return shlex.join(words)
+
+
+def folder_of(cwd: str | None) -> str | None:
+    """Newer versions give a command's folder as a URL."""
+    return unquote(cwd.removeprefix("file://")) if cwd and cwd.startswith("file://") else cwd
 
 
 def _inside(outer: str | None, inner: str | None) -> str | None:
