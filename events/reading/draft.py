@@ -138,6 +138,7 @@ class Draft:
         chars, arguments_digest = _measure(arguments)
         self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
         first = actions[0] if actions else None
+        command = first.command if isinstance(first, Shell) else None
         return self.add(
             ToolCall(
                 ts=ts,
@@ -147,9 +148,7 @@ class Draft:
                 category=_CATEGORIES.get(type(first), "other"),
                 chars=chars,
                 arguments_digest=arguments_digest,
-                preview=self.preview(first.command, _COMMAND_PREVIEW_CHARS)
-                if isinstance(first, Shell)
-                else None,
+                preview=self.preview(command, _COMMAND_PREVIEW_CHARS),
             )
         )
 

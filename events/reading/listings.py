@@ -24,7 +24,9 @@ _BARE_MATCH = re.compile(r"\n\d++:")
 _STATED_COUNT = re.compile(r"Found (\d{1,9}) ")
 _NOTHING_FOUND = re.compile(r"No (?:files|matches) found|\((?:Bash completed with )?no output\)$")
 _TREE_ENTRY = re.compile(r"\n( *+)- ([^\n]++)")
-_NOT_A_NAME = re.compile(r"\.\w++-\d++-|//|\.\.\.(?!\w+\])")  # a line of context, a URL, a cut
+_NOT_A_NAME = re.compile(
+    r"\.\w++-(?:\d++-|\s)|//|\.\.\.(?!\w+\])"
+)  # a line of context, a URL, a cut
 _FILE_NAME = re.compile(
     r"[^()$-][^()]{0,255}\.[A-Za-z][A-Za-z0-9]{0,9}|[A-Z][a-z]+file|LICENSE|README"
     r"|\.[a-z]+(?:ignore|rc|attributes|config)|\.env"
@@ -82,8 +84,8 @@ def _names(text: str, layout: Layout, distinctive: bool, alone: bool) -> list[st
     return (
         _NUMBERED_MATCH.findall(text)
         or [labelled or bare for labelled, bare in _HEADING.findall(text)]
+        or [name for name in _MATCH.findall(text) if "/" in name and _is_file_name(name)]
         or _PATH_LINE.findall(text)
-        or [name for name in _MATCH.findall(text) if "/" in name]
     )
 
 

@@ -37,6 +37,7 @@ drwxr-xr-x  2 me staff   64 Sep  3 09:47 v1.x
         ([Find("src")], "Found 1 match\n---\nFile: a.py\nL3: b.py\n---", ["src/a.py"], 1),
         ([Find()], "Found 1 matches\n/r/a.py:\n  Line 3: x", ["a.py"], 1),
         ([Find()], "- /r/\n  - lib/\n    - a.py\n  - b.py", ["lib/a.py", "b.py"], 2),
+        ([Find()], "/r/a.js-  os.path\n/r/a.js:  x\n/r/a.js-  y: 1", ["a.js"], 1),
         ([Find("a.py")], "os.path\nself.x", [], None),
         ([Find()], "No files found", [], 0),
     ],

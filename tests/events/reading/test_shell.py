@@ -1,8 +1,12 @@
+import json
+from collections import Counter
+
 import pytest
 
 from ctxfold.events.reading.actions import Shell
 from ctxfold.schemas.events import FileRead, FileWrite
 from tests.events.reading.calls import answered
+from tests.support import sessions_of, shared
 
 
 def describe(event):
@@ -165,6 +169,7 @@ def test_writes(command, expected):
         ("grep x src/*.py", "search src"),
         ("grep x $files", ""),
         ("git grep x main -- src", "search src"),
+        ("git ls-files src", "search src"),
         ("cd src; ls -la", "search src"),
         ("find src lib -name '*.py'", "search src; search lib"),
         ("fd -e py x src; tree -L 2 docs", "search src; search docs"),
@@ -206,3 +211,14 @@ def test_each_access_fails_on_its_own(command, exit_code, output, expected):
 
 def test_nothing_of_a_refused_command_happened():
     assert accesses("cat a; date > b", "Not allowed", is_error=True) == "!read a 1-; !write b"
+
+
+def test_the_shell_reads_of_two_agents():
+    case = shared("accounting/cases/shell-reads")
+    reads = Counter(
+        event.path.removeprefix("/srv/demo/orchard/")
+        for session in sessions_of(case / "claude", case / "codex")
+        for event in session.events
+        if isinstance(event, FileRead)
+    )
+    assert reads == json.loads((case / "expect.json").read_text())["reads"]
