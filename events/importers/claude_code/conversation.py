@@ -138,9 +138,10 @@ class Conversation:
     def _rewound_to(self, line: Line) -> int | None:
         """The position that `line` follows, if it goes back to before the latest prompt.
 
-        Parallel tool calls also fork the chain of parents, but never across a prompt.
+        Parallel tool calls also fork the chain of parents, but never across a prompt. Nobody
+        rewinds a subagent.
         """
-        if line.is_compact_summary or not self._latest_prompt:
+        if line.is_compact_summary or line.is_sidechain or not self._latest_prompt:
             return None
         if line.parent_uuid is None:
             return NO_PARENT

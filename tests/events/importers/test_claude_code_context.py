@@ -254,3 +254,11 @@ def test_parallel_calls_and_a_shared_caveat_are_not_rewinds(tmp_path):
     t.user("[Request interrupted by user]", parentUuid=first)
     t.user("<bash-input>ls</bash-input>", parentUuid=caveat)
     assert branches(t.draft(tmp_path)) == []
+
+
+def test_a_subagent_that_is_given_more_work_keeps_its_context(tmp_path):
+    t = Transcript(agentId="a1", isSidechain=True)
+    for name in "ab":
+        t.user("Go", parentUuid=None)
+        t.reply(name)
+    assert branches(t.draft(tmp_path)) == []

@@ -187,3 +187,16 @@ def test_side_files_are_owned_and_unreadable_transcripts_are_not(tmp_path, name,
 def test_usual_folders(environment, folders):
     found = IMPORTER.usual_folders(Path("/home"), environment)
     assert list(found) == [Path(folder, "projects") for folder in folders]
+
+
+def test_no_cut_of_an_echo_bills_its_call_to_the_parent(tmp_path):
+    parent, child = answered(), answered(agentId="a1")
+    echo = {"type": "assistant", "message": {**child.lines[1]["message"], "id": "msg_child"}}
+    data = {"agentId": "a1", "message": echo}
+    last = json.dumps({"type": "progress", "sessionId": "main", "data": data})
+    path = parent.write(tmp_path)
+    start = path.read_text()
+    for cut in range(len(last) + 1):
+        path.write_text(start + last[:cut])
+        main, *_ = IMPORTER.read(source_of(path))
+        assert len(fields(main, ModelCall, "call_id")) == 1
