@@ -27,10 +27,9 @@ class RecordedAction(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 class RecordedEpisode(Event, frozen=True, kw_only=True, tag="recorded_episode"):
     """An episode that another tool cut. `ts` is its end, and `episode_id` is unique in its session.
 
-    `task`, `summary` and `detail` are previews. `summary` is null where it is the one that task,
-    outcome, actions and files generate; `detail` is a failure's error, or what a partial result
-    lacks. `saved_tokens` is what compression spared: what the episode spent is unknown.
-    `project_hash` names the tool's store of episodes.
+    `task`, `summary` and `detail` are previews; `detail` is a failure's error, or what a partial
+    result lacks. Without a `summary`, folds generate one. `saved_tokens` is what compression
+    spared: what the episode spent is unknown. `project_hash` names the tool's store of episodes.
     """
 
     episode_id: str

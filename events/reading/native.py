@@ -1,0 +1,78 @@
+"""What the importers of lean-ctx, codetether and gortex share. Their files say little of where,
+when or in which session they were written."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from ctxfold.events.digests import digest
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.reading.source import Source
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import SessionStart
+
+T = TypeVar("T")
+
+LEAN_CTX = "lean-ctx"
+CODETETHER = "codetether"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_OFFSET = re.compile(r"(?:UTC)?([+-]\d\d:?\d\d)")
+
+
+def start_in_project(
+    agent: str, options: ImportOptions, ts: datetime | None = None
+) -> SessionStart:
+    """The start of a session whose folder only the user knows."""
+    root = options.project_root and paths.resolve(options.project_root)
+    return SessionStart(agent=agent, ts=ts, cwd=root, root=root)
+
+
+def session_on_machine(prefix: str, options: ImportOptions) -> str:
+    return f"{prefix}@{options.machine}" if options.machine else prefix
+
+
+def session_at(prefix: str, location: str, options: ImportOptions) -> str:
+    """An id for a session that has none, from where its file or folder is."""
+    return f"{prefix}-{digest(f'{options.machine} {location}', 16)}"
+
+
+def microseconds(moment: datetime | None) -> int:
+    """A time as a step of a draft's `progress`."""
+    return max(0, (moment - _EPOCH) // timedelta(microseconds=1)) if moment else 0
+
+
+def zone_of(name: str) -> tzinfo:
+    """A zone by its IANA name, or a fixed offset such as `+01:00`."""
+    if offset := _OFFSET.fullmatch(name):
+        return datetime.strptime(offset[1], "%z").tzinfo or UTC
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
+def items_of(source: Source, values: Iterable[object], shape: type[T], noun: str) -> Iterator[T]:
+    """Those of a document's `values` that fit `shape`. A problem says which one it is about."""
+    for number, value in enumerate(values, 1):
+        known = len(source.problems)
+        if (item := source.convert(value, shape)) is not None:
+            yield item
+        source.problems[known:] = [
+            replace(problem, cause=f"{noun} {number}: {problem.cause}")
+            for problem in source.problems[known:]
+        ]
+
+
+def lean_ctx_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    """Every folder in which some install of lean-ctx keeps its state or its data."""
+    chosen = (environment.get(name) for name in ("LEAN_CTX_STATE_DIR", "LEAN_CTX_DATA_DIR"))
+    return [
+        *(Path(folder) for folder in chosen if folder),
+        Path(environment.get("XDG_STATE_HOME") or home / ".local/state") / LEAN_CTX,
+        Path(environment.get("XDG_DATA_HOME") or home / ".local/share") / LEAN_CTX,
+        home / ".lean-ctx",
+        home / ".config" / LEAN_CTX,
+    ]
