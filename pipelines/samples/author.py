@@ -134,8 +134,8 @@ class Author:
         opening = ["delegate"] * (is_first and self.traits.delegates)
         opening += ["pack", "read", "pack"] if is_first and self.traits.uses_packs else ["read"]
         middle = self.rng.choices(
-            ("read", "reads", "search", "edit", "history"),
-            weights=(8, 2, 4, 5, 1),
+            ("read", "reads", "search", "edit", "look around"),
+            weights=(7, 2, 4, 4, 6),
             k=max(0, rounds - len(opening) - len(ending)),
         )
         for move in (opening + middle + ending)[:rounds]:
@@ -157,8 +157,9 @@ class Author:
                 return (texts.run_tests(self.project, self.rng, passes=move == "pass"),)
             case "commit":
                 return (texts.commit(self.project, self.rng, self.script.branch),)
-            case "history":
-                return (texts.history(self.project, self.rng),)
+            case "look around":
+                path = self.rng.choice(self.workspace.paths)
+                return (texts.look_around(self.project, self.rng, path),)
         return (self.workspace.read(),)
 
     def _delegate(self, model: str) -> Delegation:

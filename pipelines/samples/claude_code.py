@@ -156,14 +156,12 @@ class _Transcript:
             self._line("assistant", uuid, call.time_ms, message=message, requestId=request)
 
     def _progress(self, call: Call, use_id: str, action: Action) -> None:
-        reports: list[Record] = []
+        reports: list[Record] = [{"type": "hook_progress", "hookEvent": "PreToolUse"}]
         if isinstance(action, Delegation):
-            reports = self._subagent(action)
+            reports += self._subagent(action)
         elif isinstance(action, Command):
             shown = action.output[:200]
-            reports = [{"type": "bash_progress", "output": shown, "fullOutput": shown}]
-        elif isinstance(action, Edit):
-            reports = [{"type": "hook_progress", "hookEvent": "PostToolUse", "command": "make fmt"}]
+            reports.append({"type": "bash_progress", "output": shown, "fullOutput": shown})
         for number, data in enumerate(reports):
             uuid = uuid4(call.key, f"{use_id} {number}")
             self._line("progress", uuid, call.answered_ms, data=data, parentToolUseID=use_id)
@@ -176,10 +174,15 @@ class _Transcript:
         echoes = [
             {name: record[name] for name in ("type", "message", "uuid", "timestamp")}
             for record in child.records
-            if record["type"] == "user" or record["message"]["stop_reason"] == "tool_use"
+            if _is_echoed(record)
         ]
         about = {"type": "agent_progress", "prompt": delegation.task, "agentId": agent_id}
         return [{"message": echo, **about} for echo in echoes]
+
+
+def _is_echoed(record: Record) -> bool:
+    message = record.get("message")
+    return bool(message and (message["role"] == "user" or message["stop_reason"] == "tool_use"))
 
 
 def _agent_id(delegation: Delegation) -> str:
@@ -225,9 +228,9 @@ def _tool_use(action: Action, cwd: str) -> _ToolUse:
             return _ToolUse(PACK_TOOL, {"task": action.task}, content, content)
         case Delegation():
             content = [{"type": "text", "text": action.output}]
-            details = {"status": "completed", "agentId": _agent_id(action), "content": content}
+            report = {"status": "completed", "agentId": _agent_id(action), "content": content}
             arguments = {"subagent_type": "Explore", "prompt": action.task}
-            return _ToolUse("Agent", arguments, content, details)
+            return _ToolUse("Agent", arguments, content, report)
 
 
 def _bash(command: Command) -> _ToolUse:

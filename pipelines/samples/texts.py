@@ -42,6 +42,22 @@ _TEST_RUNS = {
     ),
 }
 
+# A command, and a line of its output.
+_SURVEYS = (
+    (
+        "git log --format=%s --since={days}.days -{n} -- {path}",
+        "Let the {other} {verb} its {noun}",
+    ),
+    (
+        "cd {root} && git fetch -q && git branch -r --contains HEAD~{days} 2>&1 | head -{n}",
+        "  origin/{verb}-{noun}-{number}",
+    ),
+    (
+        'docker compose logs --since {days}m 2>&1 | grep -iE "warn|error" | tail -{n}; echo done',
+        "app-1  | WARN could not {verb} {noun} {number}: the {other} is gone",
+    ),
+)
+
 _POOL_SIZE = 400
 
 
@@ -71,7 +87,9 @@ def commit(project: Project, rng: random.Random, branch: str) -> Command:
     return Command(f'git commit -am "{subject}"', output)
 
 
-def history(project: Project, rng: random.Random) -> Command:
-    subjects = rng.choices(_pool(project, ("Let the {other} {verb} its {noun}",)), k=15)
-    lines = (f"{rng.getrandbits(28):07x} {subject}" for subject in subjects)
-    return Command("git log --oneline -15", "\n".join(lines))
+def look_around(project: Project, rng: random.Random, path: str) -> Command:
+    """A command about the repository. They vary, as real ones do, so that few parse alike."""
+    command, line = rng.choice(_SURVEYS)
+    lines = rng.choices(_pool(project, (line,)), k=rng.randint(2, 30))
+    command = command.format(path=path, root=project.root, days=rng.randint(2, 90), n=len(lines))
+    return Command(command, "\n".join(lines))

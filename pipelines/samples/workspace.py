@@ -43,7 +43,7 @@ class Workspace:
 
     def search(self) -> Search:
         pattern = self.rng.choice(VERBS)
-        matches = []
+        matches: list[str] = []
         for path in sorted(set(self._popular_paths(4))):
             found = (
                 f"{path}:{number}:{line}"
