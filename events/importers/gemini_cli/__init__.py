@@ -45,7 +45,10 @@ def _start(session: str, header: Record, source: Source) -> Draft:
         parent_session=folder.name if is_nested else None,
         relation="subagent" if is_subagent else None,
     )
-    return Draft(session, start, source.options)
+    draft = Draft(session, start, source.options)
+    # A chat that is started afresh, as after a compaction, keeps its id in a new file.
+    draft.stretch = fields.epoch_ms(start.ts)
+    return draft
 
 
 def _apply(record: Record, chat: Chat, source: Source) -> None:

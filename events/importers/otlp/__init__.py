@@ -42,7 +42,8 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    traces = calls.Traces(read_spans(source))
+    exported = list(read_spans(source))
+    traces = calls.Traces(exported)
     by_session: dict[str, list[Span]] = defaultdict(list)
     parents: dict[str, str | None] = {}
     # Spans are exported as they end, and so not in the order in which they began.
@@ -53,7 +54,11 @@ def _read(source: Source) -> Iterator[Draft]:
     if not by_session:
         source.report("no span describes a model call or a tool call in the gen_ai conventions")
     for session, spans in by_session.items():
-        yield _read_session(session, parents[session], spans, source)
+        draft = _read_session(session, parents[session], spans, source)
+        # Exporters rotate their files. The first span names a file however far it has grown.
+        draft.stretch = fields.epoch_ms(exported[0].start)
+        draft.progress = (len(exported),)
+        yield draft
 
 
 def _read_session(session: str, parent: str | None, spans: list[Span], source: Source) -> Draft:

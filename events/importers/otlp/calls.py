@@ -67,23 +67,19 @@ class Traces:
 
     def owner(self, span: Span) -> Owner:
         """An agent that a tool call started has a context of its own."""
-        line = [span, *self._ancestors(span)]
-        named = next(filter(None, (one.text(*_CONVERSATION) for one in line)), None)
-        session = named or self._conversations.get(span.trace) or f"trace-{span.trace}"
-        parent = None
-        delegation = None
-        for one in reversed(line):
-            if is_tool(one):
-                delegation = one
-            elif delegation and _is_agent(one):
-                parent = self._conversation_of(delegation, session) if parent is None else session
-                session = session if session != parent else f"{session}/{digest(one.key, 8)}"
-                delegation = None
-        return Owner(session, parent)
-
-    def _conversation_of(self, span: Span, default: str) -> str:
-        line = (span, *self._ancestors(span))
-        return next(filter(None, (one.text(*_CONVERSATION) for one in line)), default)
+        named = self._conversations.get(span.trace) or f"trace-{span.trace}"
+        owner, is_delegated = Owner(named, None), False
+        for one in reversed([span, *self._ancestors(span)]):
+            conversation = one.text(*_CONVERSATION) or named
+            if is_delegated and _is_agent(one):
+                unnamed = f"{owner.session}/{digest(one.key, 8)}"
+                owner = Owner(unnamed if conversation == named else conversation, owner.session)
+                is_delegated = False
+            elif conversation != named:
+                owner = Owner(conversation, owner.parent_session)
+            named = conversation
+            is_delegated |= is_tool(one)
+        return owner
 
     def _innermost(self, spans: list[Span]) -> list[Span]:
         outer = {wrapper.key for span in spans for wrapper in self._wrappers(span)}
