@@ -6,12 +6,9 @@ from collections import Counter
 
 import pytest
 
-from ctxfold.events.importers import importer_for
-from ctxfold.events.reading.inputs import find_inputs
-from ctxfold.events.reading.options import ImportOptions
-from ctxfold.events.reading.source import Source
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import Compaction, FileRead, FileWrite, ModelCall, ToolCall, ToolResult
+from tests.events.importers.codex_lines import owned, read
 from tests.support import sessions_of, shared
 
 TOKENS = {
@@ -20,16 +17,6 @@ TOKENS = {
     "cache_write": "cache_write_tokens",
     "output": "output_tokens",
 }
-
-
-def read(path):
-    source = Source(find_inputs([path])[0], ImportOptions())
-    importer = importer_for(source)
-    return [event for draft in importer.read(source) for event in draft.events] if importer else []
-
-
-def owned(sessions):
-    return [e for session in sessions for e in session.events if e.position not in session.copies]
 
 
 def of(kind, events):
