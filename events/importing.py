@@ -21,9 +21,7 @@ from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.splitting import READ_ERRORS
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import Opaque, Problem, SessionStart
-
-STAND_IN_PREFIX = "source:"
-"""Starts the id of a stand-in: a session that only holds the problems of a file that gave none."""
+from ctxfold.schemas.events.base import STAND_IN_PREFIX
 
 UNRECOGNISED = "not a transcript in any format that ctxfold reads"
 

@@ -11,8 +11,15 @@ from ctxfold.events.digests import digest
 from ctxfold.events.log.frames import Frame, decode_frame
 from ctxfold.events.log.manifests import Manifests
 from ctxfold.events.log.revisions import Change, current_events, current_start
-from ctxfold.events.log.segments import SEGMENTS, Index, SourceRecord, read_index, segment_key
-from ctxfold.events.log.storage import Storage
+from ctxfold.events.log.segments import (
+    SEGMENTS,
+    Index,
+    SourceRecord,
+    frames_in,
+    read_index,
+    segment_key,
+)
+from ctxfold.events.log.storage import Storage, read_if_present
 from ctxfold.schemas.events import Event, Problem, SessionStart
 
 MANIFESTS = "log/manifests"
@@ -76,20 +83,8 @@ class Catalog:
 
     def read_segment(self, name: str) -> list[tuple[Frame, bytes]]:
         """Each frame of a segment with the bytes that stand in its place, intact or not."""
-        try:
-            data = self.storage.read(segment_key(name))
-        except FileNotFoundError:
-            data = b""
         index = self.indexes[name]
-        frames = index.frames if index else []
-        return [(frame, data[frame.offset : frame.offset + frame.size]) for frame in frames]
-
-    def damaged_frames(self) -> list[Frame]:
-        """Checks every frame against its checksum."""
-        frames = (pair for name in self.indexes for pair in self.read_segment(name))
-        suspects = [frame for frame, data in frames if not frame.matches(data)]
-        still_listed = set(Catalog(self.storage).manifest.segments) if suspects else set()
-        return [frame for frame in suspects if frame.segment in still_listed]
+        return frames_in(read_if_present(self.storage, segment_key(name)), index) if index else []
 
 
 def start_of(frames: Sequence[Frame]) -> SessionStart:

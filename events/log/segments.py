@@ -4,7 +4,6 @@ The index is stored a second time as a file of its own. Opening the log reads on
 files, and they still name the sessions of a segment that is lost.
 """
 
-import contextlib
 import hashlib
 import secrets
 import struct
@@ -15,7 +14,7 @@ import zstandard
 from msgspec.structs import replace
 
 from ctxfold.events.log.frames import Frame
-from ctxfold.events.log.storage import Storage
+from ctxfold.events.log.storage import Storage, read_if_present
 
 SEGMENTS = "log/segments"
 INDEXES = "log/indexes"
@@ -76,11 +75,11 @@ class SegmentWriter:
         packed = zstandard.compress(index)
         name = _name_of(packed)
         storage.create(index_key(name), packed)
-        storage.create(segment_key(name), bytes(self._data) + trailer(packed))
+        storage.create(segment_key(name), bytes(self._data) + _trailer(packed))
         return name
 
 
-def trailer(packed_index: bytes) -> bytes:
+def _trailer(packed_index: bytes) -> bytes:
     body = packed_index + _INDEX_SIZE.pack(len(packed_index))
     return _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, len(body)) + body
 
@@ -94,28 +93,33 @@ def read_index(storage: Storage, name: str) -> Index | None:
     return None
 
 
-def is_intact(storage: Storage, name: str, index: Index) -> bool:
+def frames_in(data: bytes, index: Index) -> list[tuple[Frame, bytes]]:
+    return [(frame, data[frame.offset : frame.offset + frame.size]) for frame in index.frames]
+
+
+def is_well_formed(name: str, index: Index, data: bytes, packed_index: bytes) -> bool:
     """Whether every byte outside the frames is as it was written, in both files."""
-    try:
-        packed, data = storage.read(index_key(name)), storage.read(segment_key(name))
-    except FileNotFoundError:
-        return False
     end = 0
     for frame in index.frames:
         wrapper = _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size)
         if frame.offset > end and data[end : frame.offset] != wrapper:
             return False
         end = frame.offset + frame.size
-    return _name_of(packed) == name and data[end:] == trailer(packed)
+    return _name_of(packed_index) == name and data[end:] == _trailer(packed_index)
+
+
+def is_wrapped(storage: Storage, frame: Frame) -> bool:
+    """Whether a damaged frame already lies inside a skippable one."""
+    start = max(0, frame.offset - _SKIPPABLE_HEADER.size)
+    before = read_if_present(storage, segment_key(frame.segment))[start : frame.offset]
+    return before == _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size)
 
 
 def _index_copies(storage: Storage, name: str) -> Iterator[bytes]:
-    with contextlib.suppress(FileNotFoundError):
-        yield storage.read(index_key(name))
-    with contextlib.suppress(FileNotFoundError):
-        data = storage.read(segment_key(name))
-        size = int.from_bytes(data[-_INDEX_SIZE.size :], "little")
-        yield data[-_INDEX_SIZE.size - size : -_INDEX_SIZE.size]
+    yield read_if_present(storage, index_key(name))
+    data = read_if_present(storage, segment_key(name))
+    size = int.from_bytes(data[-_INDEX_SIZE.size :], "little")
+    yield data[-_INDEX_SIZE.size - size : -_INDEX_SIZE.size]
 
 
 def _name_of(packed_index: bytes) -> str:

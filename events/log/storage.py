@@ -49,6 +49,19 @@ def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
+def store_location(given: str | os.PathLike[str] | None) -> str:
+    """The store that was named, else `CTXFOLD_STORE`, else the one in the user's data folder."""
+    if named := os.fspath(given or os.environ.get("CTXFOLD_STORE", "")):
+        return named
+    return str(data_folder() / "store")
+
+
+def data_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("ctxfold", appauthor=False)
+
+
 def open_storage(location: str | os.PathLike[str]) -> Storage:
     location = os.fspath(location)
     if location.startswith("file://"):
@@ -60,6 +73,14 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
     from ctxfold.events.log.object_storage import ObjectStorage
 
     return ObjectStorage(location)
+
+
+def read_if_present(storage: Storage, key: str) -> bytes:
+    """An object's bytes; none if it is missing."""
+    try:
+        return storage.read(key)
+    except FileNotFoundError:
+        return b""
 
 
 class LocalStorage:

@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from ctxfold.events.log.catalog import Catalog, commit, log_manifests, stored_segments
+from ctxfold.events.log.damage import find_damage
 from ctxfold.events.log.frames import Frame
 from ctxfold.events.log.rank import Rank
-from ctxfold.events.log.segments import INDEXES, SegmentWriter, index_key, segment_key
+from ctxfold.events.log.segments import INDEXES, SegmentWriter, index_key, is_wrapped, segment_key
 from ctxfold.events.log.storage import Storage
 
 _SMALL_BYTES = 256 << 10
@@ -31,17 +32,24 @@ def tidy(storage: Storage) -> None:
     if catalog.manifest.forgotten:
         due.update(name for name in catalog.indexes if _names_forgotten(catalog, name))
     rewrite(catalog, due)
+    sweep(storage)
 
 
-def heal(storage: Storage, names: Iterable[str]) -> None:
-    """Rewrite damaged segments, without the frames that a new import has made good."""
+def heal(storage: Storage) -> None:
+    """Mend what the log can: broken indexes and manifests, and frames that an import replaced.
+
+    A frame that nothing replaces stays damaged, but no longer hinders reading its segment.
+    """
     catalog = Catalog(storage)
-    damaged = set(catalog.damaged_frames())
+    damage = find_damage(catalog)
+    damaged = set(damage.frames)
     healed = {frame for frame in damaged if _is_replaced(frame, catalog, damaged)}
-    rewrite(catalog, {*names, *(frame.segment for frame in healed)}, without=healed)
+    unwrapped = {f.segment for f in damaged if not is_wrapped(storage, f)}
+    rewrite(catalog, {*damage.segments, *unwrapped, *(f.segment for f in healed)}, without=healed)
+    commit(storage)
     manifests = log_manifests(storage)
-    for number in manifests.numbers()[:-1]:
-        if not manifests.is_intact(number):
+    for number in damage.manifests:
+        if number != manifests.numbers()[-1]:
             storage.delete(manifests.key(number))
 
 
@@ -80,7 +88,7 @@ def absorb(storage: Storage, other: Catalog) -> tuple[set[str], list[Frame]]:
     Returns the sessions that gained a frame, and the other store's frames that are damaged.
     """
     catalog = Catalog(storage)
-    broken = set(catalog.damaged_frames())
+    broken = set(find_damage(catalog).frames)
     known = {f.revision for own in catalog.sessions.values() for f in own if f not in broken}
     gained, damaged = set(), []
     writer = SegmentWriter()

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,7 +16,9 @@ _ESCAPES = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 _OBJECT_START = re.compile(r'\{\s*"')
+_PATH_STEP = re.compile(r"\.([^.\[`]+)|\[(\d+)\]")
 _MAX_RESTARTS = 200
+_MOST_BAD_FIELDS = 8
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
@@ -26,11 +28,8 @@ def salvage(
     """The records in `line`. Each loss and each repair is reported as (cause, repaired)."""
     records = []
     try:
-        for text in _whole_values(_mend_text(line, report), report):
-            try:
-                records.append(decode(text))
-            except msgspec.DecodeError as error:
-                report(describe(error), False)
+        for value in _whole_values(_mend_text(line, report), report):
+            records += _without_bad_fields(value, decode, report)
     except RecursionError as error:
         report(describe(error), False)
     return records
@@ -39,8 +38,45 @@ def salvage(
 def describe(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "record is nested too deeply"
-    # msgspec quotes the offending value of an enum or a tag.
-    return "record of an unexpected shape: " + re.sub(r"value .* - at", "value - at", str(error))
+    return f"record of an unexpected shape: {_unquoted(str(error))}"
+
+
+def _without_bad_fields(
+    record: Any, decode: Callable[[bytes], T], report: Callable[[str, bool], None]
+) -> list[T]:
+    """One field of the wrong type costs that field, if the record can do without it."""
+    faults: list[str] = []
+    while len(faults) < _MOST_BAD_FIELDS:
+        text = json.dumps(record, separators=(",", ":"), ensure_ascii=False)
+        try:
+            decoded = decode(text.encode("utf-8", "replace"))
+        except msgspec.DecodeError as error:
+            faults.append(str(error))
+            if not _remove_field(record, str(error).rpartition(" - at `$")[2]):
+                break
+        else:
+            for fault in faults:
+                report(f"field skipped: {_unquoted(fault)}", False)
+            return [decoded]
+    report(f"record of an unexpected shape: {_unquoted(faults[0])}", False)
+    return []
+
+
+def _remove_field(record: Any, path: str) -> bool:
+    """`path` is as msgspec spells it: `.message.content[2].id`."""
+    steps = [name or int(index) for name, index in _PATH_STEP.findall(path)]
+    try:
+        for step in steps[:-1]:
+            record = record[step]
+        del record[steps[-1]]
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+def _unquoted(fault: str) -> str:
+    """msgspec quotes the offending value of an enum or a tag."""
+    return re.sub(r"value .*?( - at `|$)", r"value\1", fault, count=1)
 
 
 def _mend_text(line: bytes, report: Callable[[str, bool], None]) -> str:
@@ -52,7 +88,7 @@ def _mend_text(line: bytes, report: Callable[[str, bool], None]) -> str:
     return mended.strip("\ufeff\0 \t\r\n")
 
 
-def _whole_values(text: str, report: Callable[[str, bool], None]) -> Iterator[bytes]:
+def _whole_values(text: str, report: Callable[[str, bool], None]) -> Iterator[Any]:
     """The records of a line that is an array of them, several glued together, or partly torn."""
     values, end = _leading_values(text, 0)
     if end < len(text):
@@ -63,10 +99,7 @@ def _whole_values(text: str, report: Callable[[str, bool], None]) -> Iterator[by
     elif len(values) > 1:
         report(f"{len(values)} records on one line were separated", True)
     for value in values:
-        for record in value if isinstance(value, list) else [value]:
-            yield json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode(
-                "utf-8", "replace"
-            )
+        yield from value if isinstance(value, list) else [value]
 
 
 def _leading_values(text: str, start: int) -> tuple[list[object], int]:

@@ -1,15 +1,35 @@
 """Times as agents spell them."""
 
-from datetime import UTC, datetime, tzinfo
+import re
+import zoneinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+from ctxfold.schemas.errors import UsageError
 
 # Epoch seconds stay below this until the year 5138; milliseconds passed it in 1973.
 _LARGEST_SECONDS = 1e11
+_OFFSET = re.compile(r"(?:UTC)?([+-])(\d\d?)(?::?([0-5]\d))?")
+
+
+def parse_zone(name: str) -> tzinfo:
+    """An IANA name, or an offset such as +01:00."""
+    if name.upper() == "UTC":
+        return UTC
+    try:
+        if offset := _OFFSET.fullmatch(name):
+            size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(-size if offset[1] == "-" else size)
+        return zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(f"Unknown time zone {name!r}. Use a name such as Europe/Berlin.") from None
 
 
 def parse_time(value: object, zone: tzinfo = UTC) -> datetime | None:
     """ISO 8601, or an epoch in seconds or any finer unit, as UTC. `zone` serves naive times."""
     try:
         if isinstance(value, str):
+            if value[-1:] == "Z" and value[10:11] == "T":  # the usual spelling, and the hot path
+                return datetime.fromisoformat(value)
             if not value.replace(".", "", 1).isdigit():
                 moment = datetime.fromisoformat(value.strip().removesuffix(" UTC").upper())
                 return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)

@@ -10,6 +10,9 @@ from ctxfold.schemas.events.ledger import LedgerEntry
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
 """A size or a number of things. The ceiling keeps any sum of them within 64 bits."""
 
+STAND_IN_PREFIX = "source:"
+"""Starts the id of a stand-in: a session that only holds the problems of a file that gave none."""
+
 NO_PARENT = -1
 """The `parent` of an event that starts a branch from an empty context."""
 

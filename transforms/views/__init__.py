@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ctxfold.events.importing import STAND_IN_PREFIX
+from ctxfold.schemas.events.base import STAND_IN_PREFIX
 from ctxfold.schemas.tables import Row, Table
 from ctxfold.transforms.session import Session
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from ctxfold.events.importing import STAND_IN_PREFIX
 from ctxfold.schemas.events import (
     Compaction,
     Eviction,
@@ -14,6 +13,7 @@ from ctxfold.schemas.events import (
     ToolCall,
     ToolResult,
 )
+from ctxfold.schemas.events.base import STAND_IN_PREFIX
 from ctxfold.schemas.tables import activity
 from ctxfold.schemas.tables.activity import (
     EvictionRow,

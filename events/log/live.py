@@ -1,0 +1,160 @@
+"""Open segments: local files to which recorders append frames, until a fold seals them.
+
+A recorder owns its file and holds a lock on it. Frames are copied into the log unchanged, and the
+file is deleted only once its writer has gone and the copies are committed.
+"""
+
+import contextlib
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import zstandard
+
+from ctxfold.events.digests import digest
+from ctxfold.events.log.catalog import Catalog, commit
+from ctxfold.events.log.frames import Frame, decode_lines, describe_frame, encode_frame
+from ctxfold.events.log.rank import Rank
+from ctxfold.events.log.revisions import describe
+from ctxfold.events.log.segments import SegmentWriter
+from ctxfold.events.log.storage import (
+    Storage,
+    data_folder,
+    is_url,
+    make_folder,
+    open_private,
+    sync_folder,
+)
+from ctxfold.schemas.errors import StoreError
+from ctxfold.schemas.events import Problem, SessionStart
+from ctxfold.schemas.events.base import STAND_IN_PREFIX
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_FED_AT_ONCE = 1 << 14
+
+
+def live_folder(location: str) -> Path:
+    """Nothing can be appended to on object storage, so such a store has its open segments here."""
+    if is_url(location):
+        return data_folder() / "live" / digest(location.rstrip("/"), 16)
+    return Path(location) / "log" / "live"
+
+
+class OpenSegment:
+    """Not safe across threads: the recorder that owns it holds a lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file: BinaryIO | None = None
+
+    def append(self, frames: bytes) -> None:
+        """`frames` are durable on return. After a failure, the next append starts a new file."""
+        try:
+            self._file = self._file or self._create()
+            unwritten = memoryview(frames)
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            self.close()
+            raise StoreError(f"Cannot record to {self._folder}: {error.strerror}.") from error
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _create(self) -> BinaryIO:
+        make_folder(self._folder)
+        while True:
+            path = self._folder / f"{secrets.token_hex(10)}.jsonl.zst"
+            file = open(path, "xb", buffering=0, opener=open_private)  # noqa: SIM115
+            # Until it is locked, a fold may take the new file for an abandoned one and delete it.
+            if _try_lock(file) and path.exists():
+                sync_folder(self._folder)
+                return file
+            file.close()
+
+
+def open_segments(storage: Storage) -> list[Path]:
+    return sorted(live_folder(storage.location).glob("*.jsonl.zst"))
+
+
+def seal_live(storage: Storage) -> None:
+    """Copy what recorders have flushed into one sealed segment."""
+    paths = open_segments(storage)
+    if not paths:
+        return
+    catalog = Catalog(storage)
+    known = {frame.revision for frames in catalog.sessions.values() for frame in frames}
+    writer, finished = SegmentWriter(), []
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            is_finished = _try_lock(file)
+            for frame, data in frames_of(path, file.read(), is_finished):
+                if frame.revision not in known and not catalog.is_forgotten(frame.start.session):
+                    known.add(frame.revision)
+                    writer.add(frame, data)
+            if is_finished:
+                finished.append(path)
+                if not file.tell():  # while it is locked, in case its writer is only just starting
+                    path.unlink()
+    writer.seal(storage)
+    commit(storage)
+    for path in finished:
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
+def frames_of(path: Path, data: bytes, is_finished: bool) -> Iterator[tuple[Frame, bytes]]:
+    """The whole frames of an open segment, then one that reports any bytes that are not."""
+    start = skipped = 0
+    while start < len(data):
+        try:
+            text, end = _decompress_frame(data, start)
+            yield describe_frame(decode_lines(text), data[start:end]), data[start:end]
+        except (EOFError, ValueError, zstandard.ZstdError, msgspec.DecodeError):
+            end = data.find(_ZSTD_MAGIC, start + 1)
+            if end < 0 and not is_finished:
+                break  # its writer is in the middle of it
+            end = len(data) if end < 0 else end
+            skipped += end - start
+        start = end
+    if skipped and is_finished:
+        yield _problem_frame(path, skipped)
+
+
+def _decompress_frame(data: bytes, start: int) -> tuple[bytes, int]:
+    stream, pieces = zstandard.ZstdDecompressor().decompressobj(), []
+    for position in range(start, len(data), _FED_AT_ONCE):
+        fed = data[position : position + _FED_AT_ONCE]
+        pieces.append(stream.decompress(fed))
+        if stream.eof:
+            return b"".join(pieces), position + len(fed) - len(stream.unused_data)
+    raise EOFError
+
+
+def _problem_frame(path: Path, skipped: int) -> tuple[Frame, bytes]:
+    session = STAND_IN_PREFIX + digest(path.name, 16)
+    cause = f"{skipped:,} bytes of a recording were skipped: a flush was cut short, or is damaged"
+    events = [
+        SessionStart(session=session, position=0, agent=""),
+        Problem(session=session, position=1, source=str(path), cause=cause),
+    ]
+    return encode_frame(describe(events, Rank.OWN, (), 0), events)
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    if sys.platform == "win32":
+        return True  # there, a file that its writer has open cannot be deleted
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,33 @@
+"""Beam's FnApiRunner on this machine.
+
+Its own multi-process mode takes five seconds to start. So each core runs the same graph over a
+share of the tasks, in a process forked after Beam is loaded.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ctxfold.pipelines.processes import can_fork, in_processes
+from ctxfold.pipelines.runners import Runner
+from ctxfold.pipelines.runners.graph import build, load_beam
+
+
+def run(
+    runner: Runner, do: Callable[[Any], None], tasks: Sequence[Any], meanwhile: Callable[[], object]
+) -> None:
+    if can_fork():
+        load_beam()
+    shares = [tasks[first :: runner.workers] for first in range(min(runner.workers, len(tasks)))]
+    run_share = functools.partial(_run_share, runner.beam_options, do)
+    list(in_processes(run_share, shares, runner.workers, meanwhile))
+
+
+def _run_share(flags: Sequence[str], do: Callable[[Any], None], tasks: Sequence[Any]) -> None:
+    beam = load_beam()
+    from apache_beam.options.pipeline_options import PipelineOptions
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+    # Named outright, because DirectRunner first tries to download Prism.
+    with beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline:
+        build(pipeline, do, tasks)

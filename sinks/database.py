@@ -1,0 +1,143 @@
+"""DuckDB over one snapshot of the views."""
+
+import glob
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import duckdb
+
+from ctxfold.events.log.catalog import Catalog
+from ctxfold.events.log.segments import segment_key
+from ctxfold.events.log.storage import Storage, is_url
+from ctxfold.events.reading.times import parse_zone
+from ctxfold.schemas.errors import DamageError, QueryError, UsageError
+from ctxfold.schemas.tables import tables
+from ctxfold.sinks.filters import Filter
+from ctxfold.sinks.output import Rows
+from ctxfold.sinks.snapshots import Snapshot, latest_snapshot, missing_files
+from ctxfold.sinks.sql import ROLLUPS, literal, select_events, select_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+T = TypeVar("T")
+Parameters = Sequence[object] | Mapping[str, object] | None
+
+_WORD = re.compile(r"\w+")
+_LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pragma|sqlite_master)\b", re.I)
+
+
+class Database:
+    """Every table holds only the rows that pass `where`, and times are in its zone.
+
+    All queries see the same snapshot, unless later folds have deleted it meanwhile.
+    """
+
+    def __init__(
+        self, storage: Storage, where: Filter | None = None, snapshot: Snapshot | None = None
+    ) -> None:
+        self.storage = storage
+        self.where = where or Filter()
+        self.snapshot = snapshot or latest_snapshot(storage)[1]
+        self._is_pinned = snapshot is not None
+        self._defined: set[str] = set()
+        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._connection.execute("SET enable_progress_bar = false")
+        self._set_zone(self.where.timezone)
+        if is_url(storage.location):
+            from ctxfold.sinks.remote_files import StorageFileSystem
+
+            self._connection.register_filesystem(StorageFileSystem(storage))
+
+    def unfiltered(self) -> "Database":
+        return Database(self.storage, Filter(timezone=self.where.timezone), self.snapshot)
+
+    def query(self, sql: str, parameters: Parameters = None) -> Rows:
+        def fetch(result: duckdb.DuckDBPyConnection) -> Rows:
+            return Rows([column[0] for column in result.description or ()], result.fetchall())
+
+        return self._run(sql, parameters, fetch)
+
+    def one(self, sql: str, parameters: Parameters = None) -> dict[str, Any]:
+        """The only row of an aggregate."""
+        return self.query(sql, parameters).dicts()[0]
+
+    def arrow(self, sql: str, parameters: Parameters = None) -> "pa.Table":
+        return self._run(sql, parameters, lambda result: result.to_arrow_table())
+
+    def batches(self, sql: str, parameters: Parameters = None) -> "pa.RecordBatchReader":
+        """The result in bounded memory. Read it to the end before the next query."""
+        return self._run(sql, parameters, lambda result: result.to_arrow_reader(100_000))
+
+    def _run(
+        self, sql: str, parameters: Parameters, fetch: Callable[[duckdb.DuckDBPyConnection], T]
+    ) -> T:
+        if not sql.strip(" \t\r\n;"):
+            raise UsageError("The query is empty.")
+        while True:
+            try:
+                self._define_tables_in(sql)
+                return fetch(self._connection.execute(sql, parameters))
+            except duckdb.Error as error:
+                if not self._move_to_latest_snapshot():
+                    raise QueryError(self._explain(error)) from None
+
+    def _move_to_latest_snapshot(self) -> bool:
+        """Whether a failure came from files that a later fold has deleted."""
+        if not missing_files(self.storage, self.snapshot):
+            return False
+        latest = latest_snapshot(self.storage)[1]
+        if self._is_pinned or latest == self.snapshot:
+            raise DamageError("Files of the views are missing. `ctxfold fold` rebuilds them.")
+        self.snapshot = latest
+        self._defined.clear()
+        return True
+
+    def _explain(self, error: duckdb.Error) -> str:
+        if isinstance(error, duckdb.CatalogException) and "Table with name" in str(error):
+            names = ", ".join(sorted([*tables(), "events"]))
+            return f"{str(error).splitlines()[0]}\nThe tables are: {names}."
+        if self._address("") in str(error):
+            return f"{error}\nThe store may be damaged: `ctxfold verify` checks it."
+        return str(error)
+
+    def _define_tables_in(self, sql: str) -> None:
+        # Defining a table opens its files, so only those that the query may name are defined.
+        names = {*tables(), "events"}
+        if not _LISTS_TABLES.search(sql):
+            names.intersection_update(_WORD.findall(sql.lower()))
+        for name in sorted(names - self._defined):
+            self._connection.execute(f"CREATE OR REPLACE VIEW {name} AS {self._select(name)}")
+            self._defined.add(name)
+
+    def _select(self, name: str) -> str:
+        if name == "events":
+            keys = map(segment_key, Catalog(self.storage).manifest.segments)
+            return select_events([glob.escape(self._address(key)) for key in keys])
+        files = self.snapshot.files_of(name)
+        if name in ROLLUPS and (self.where != Filter() or not files):
+            self._define_tables_in("heatmap_entries")
+            return ROLLUPS[name]
+        table = tables()[name]
+        stored = select_table(table, [glob.escape(self._address(file.key)) for file in files])
+        return f"FROM ({stored}) WHERE {self.where.condition(table)}"
+
+    def _address(self, key: str) -> str:
+        return (
+            f"ctxfold://{key}"
+            if is_url(self.storage.location)
+            else f"{self.storage.location}/{key}"
+        )
+
+    def _set_zone(self, name: str) -> None:
+        offset = parse_zone(name).utcoffset(None)
+        if offset is not None and "/" not in name:
+            hours, seconds = divmod(int(offset.total_seconds()), 3600)
+            if seconds:
+                raise UsageError(f"Give the zone {name} by name, such as Asia/Kolkata.")
+            name = f"Etc/GMT{-hours:+d}" if hours else "UTC"  # these names have the sign reversed
+        try:
+            self._connection.execute(f"SET TimeZone = {literal(name)}")
+        except duckdb.Error:
+            raise UsageError(f"Unknown time zone {name!r}.") from None

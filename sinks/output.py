@@ -1,0 +1,147 @@
+"""Rows as a table for a person, or as JSON or CSV for a program. Users' text stays text."""
+
+import csv
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+FORMATS = ("table", "json", "csv")
+MOST_TABLE_ROWS = 1000
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+_UNBOUNDED_WIDTH = 100_000
+
+
+class Rows(NamedTuple):
+    columns: Sequence[str]
+    values: list[tuple[Any, ...]]
+
+    def dicts(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.values]
+
+
+def print_rows(
+    rows: Rows, output_format: str, *, empty: str = "No rows.", headings: Mapping[str, str] = {}
+) -> None:
+    """`headings` rename columns in a table only. `empty` says why there are no rows."""
+    if output_format == "json":
+        print_json(rows.dicts())
+    elif output_format == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(csv_cell, rows.columns))
+        writer.writerows(map(csv_cell, row) for row in rows.values)
+    elif rows.values:
+        _print_table(rows, headings)
+    if not rows.values:
+        print(printable(empty), file=sys.stdout if output_format == "table" else sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(_JSON.encode(value).decode(), indent=2))
+
+
+def note(text: str) -> None:
+    """A remark for the person, kept off standard output."""
+    sys.stdout.flush()
+    print("\n".join(map(printable, text.splitlines())), file=sys.stderr)
+
+
+def console() -> "Console":
+    """Interprets nothing in what it prints, and cuts nothing off when output is not a terminal."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _UNBOUNDED_WIDTH
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would drive a terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unpriced"
+    sign, usd = "-" if usd < 0 else "", abs(usd)
+    return f"{sign}${usd:,.4f}" if 0 < usd < 0.01 else f"{sign}${usd:,.2f}"
+
+
+def compact(count: float) -> str:
+    """A count in a few characters: 950, 12.3k, 678M."""
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if abs(count) >= size * 0.9995:
+            return (
+                f"{count / size:.3g}{unit}"
+                if abs(count) < size * 999.5
+                else f"{count / size:,.0f}{unit}"
+            )
+    return f"{count:.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def csv_cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, list | dict):
+        return _JSON.encode(value).decode()
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def _print_table(rows: Rows, headings: Mapping[str, str]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    shown = rows.values[:MOST_TABLE_ROWS]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, name in enumerate(rows.columns):
+        heading = printable(headings.get(name, name))
+        if any(_is_number(row[index]) for row in shown):
+            width = max(len(_table_cell(name, row[index])) for row in shown)
+            table.add_column(heading, justify="right", min_width=width, overflow="fold")
+        else:
+            table.add_column(heading, overflow="fold")
+    for row in shown:
+        table.add_row(*map(_table_cell, rows.columns, row))
+    console().print(table, crop=False)
+    if left_out := len(rows.values) - len(shown):
+        note(f"{counted(left_out, 'more row')} left out; --format csv or json prints all.")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _table_cell(column: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if _is_number(value):
+        if column.endswith("_usd"):
+            return dollars(float(value))
+        if isinstance(value, int):
+            return f"{value:,}"
+        return f"{value:,.4f}".rstrip("0").rstrip(".") if abs(value) >= 0.01 else f"{value:.4g}"
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, dict):
+        value = ", ".join(f"{key}: {part}" for key, part in value.items())
+    elif isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return printable(str(value).lower() if isinstance(value, bool | date) else str(value))
