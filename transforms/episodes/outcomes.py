@@ -1,11 +1,13 @@
 """The outcome rules. What the assistant claims is never evidence."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ctxfold.schemas.events import (
     Event,
+    FileRead,
     FileWrite,
     Message,
     StatedOutcome,
@@ -13,8 +15,13 @@ from ctxfold.schemas.events import (
     ToolResult,
 )
 from ctxfold.schemas.events.conversation import Outcome
+from ctxfold.transforms.projects import Place
 
 _PROSE = (".md", ".rst")
+_SCRATCH = re.compile(
+    r"^(/private)?(/var)?/(tmp|folders)/|^/dev/|/AppData/Local/Temp/|/\.(claude|codex|gemini)/"
+)
+"""Temporary folders, and those in which agents keep their plans and notes."""
 
 
 class Verdict(NamedTuple):
@@ -38,14 +45,14 @@ class _Facts:
     stop: Message | None = None
 
 
-def judge(events: Iterable[Event], relative: Callable[[str], str]) -> Verdict:
-    """The first rule that matches an episode's events. `relative` spells a path for the project."""
-    facts = _gather(events)
+def judge(events: Iterable[Event], place: Place) -> Verdict:
+    """The verdict of the first rule that matches an episode's events."""
+    facts = _gather(events, place)
     if stated := facts.stated:
         evidence = stated.preview or "the outcome was stated"
         return Verdict(1, stated.outcome, evidence, stated, bool(stated.tests_passed))
     if facts.test:
-        return _judge_tested(facts, facts.test, relative)
+        return _judge_tested(facts, facts.test, place)
     stop = facts.stop
     if stop and stop.role == "error":
         return Verdict(6, "failure", stop.preview or "it ended in an agent or API error", stop)
@@ -56,10 +63,10 @@ def judge(events: Iterable[Event], relative: Callable[[str], str]) -> Verdict:
     return Verdict(9, "unknown", "no test run and no commit")
 
 
-def _judge_tested(facts: _Facts, last: ToolResult, relative: Callable[[str], str]) -> Verdict:
+def _judge_tested(facts: _Facts, last: ToolResult, place: Place) -> Verdict:
     assert last.test
     if edit := facts.untested_edit:
-        evidence = f"{relative(edit.path)} was edited after the last test run"
+        evidence = f"{place.relative(edit.path)} was edited after the last test run"
         return Verdict(2, "partial", evidence, edit)
     if not last.test.passed:
         return Verdict(3, "failure", "the last test run failed", last)
@@ -70,8 +77,9 @@ def _judge_tested(facts: _Facts, last: ToolResult, relative: Callable[[str], str
     return Verdict(5, "success", "the last test run passed", last, tests_passed=True)
 
 
-def _gather(events: Iterable[Event]) -> _Facts:
+def _gather(events: Iterable[Event], place: Place) -> _Facts:
     facts = _Facts()
+    was_there: dict[str, bool] = {}  # whether the episode's first touch of a file was a read
     for event in events:
         if type(event) is ToolCall:
             facts.stop = None
@@ -79,11 +87,22 @@ def _gather(events: Iterable[Event]) -> _Facts:
             _note_result(facts, event)
         elif type(event) is Message:
             facts.stop = event if event.role in ("error", "interrupt") else None
+        elif type(event) is FileRead and not event.is_error:
+            was_there.setdefault(event.path, True)
         elif type(event) is FileWrite and not event.is_error:
-            _note_edit(facts, event)
+            if _is_work(event, was_there.setdefault(event.path, False), place):
+                _note_edit(facts, event)
         elif type(event) is StatedOutcome:
             facts.stated = event
     return facts
+
+
+def _is_work(write: FileWrite, was_there: bool, place: Place) -> bool:
+    """Removing a leftover is no edit, and nor is a scratch file outside the project."""
+    if write.change == "delete" and write.via == "shell" and not was_there:
+        return False
+    is_outside = bool(place.roots) and place.relative(write.path) == write.path
+    return not (is_outside and _SCRATCH.search(write.path))
 
 
 def _note_result(facts: _Facts, result: ToolResult) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+import msgspec
 
 from ctxfold.schemas.events import Compaction, Message, ModelCall
 from ctxfold.schemas.tables.trace import LABELS, Label
@@ -23,7 +24,7 @@ _BY_CATEGORY: dict[Category, Label] = {
 _STATED: dict[str | None, Label] = {label: label for label in LABELS}
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     """An item, and the sizes once it had entered. `iteration` counts the model calls so far."""
 
     item: Item
@@ -32,7 +33,7 @@ class Entry(NamedTuple):
     resident_tokens: int
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, gc=False):
     """How things stood when a model call was sent, and what had left since the one before."""
 
     entries: int
@@ -42,8 +43,12 @@ class Arrival(NamedTuple):
 
 @dataclass(slots=True)
 class Trace:
-    """`arrivals` has one element for each of the context's steps. The sizes are the latest."""
+    """`arrivals` has one element for each of the context's steps. The sizes are the latest.
 
+    `is_measured` says that the provider counted at least one prompt.
+    """
+
+    is_measured: bool
     entries: list[Entry] = field(default_factory=list)
     arrivals: list[Arrival] = field(default_factory=list)
     total_tokens: int = 0
@@ -52,13 +57,14 @@ class Trace:
 
 def follow(session: Session) -> Trace:
     """Between calls the resident size is worked out; at each call it is the prompt's size."""
-    context, trace = session.context, Trace()
+    context = session.context
+    trace = Trace(is_measured=any(step.is_measured for step in context.steps))
     drops = _by_position(context.drops)
     steps = iter(context.steps)
     total = resident = size_with_evicted = 0
     for event in session.events:
         for drop in drops.get(event.position, ()):
-            resident = _size_after(drop, resident, session)
+            resident = _size_after(drop, resident, session, trace)
         item = context.items.get(event.position)
         if item and type(event) is not Compaction:  # its item only fills up a stated size
             total += item.tokens
@@ -97,15 +103,19 @@ def _by_position(drops: list[Drop]) -> dict[int, list[Drop]]:
     return found
 
 
-def _size_after(drop: Drop, resident: int, session: Session) -> int:
+def _size_after(drop: Drop, resident: int, session: Session, trace: Trace) -> int:
     if not drop.is_measured:
         return max(0, resident - drop.tokens_before + drop.tokens_after)
-    return max(0, drop.tokens_after - sum(_included_in(drop, session)))
+    return max(
+        0, drop.tokens_after - sum(_included_in(drop, session, is_stated=not trace.is_measured))
+    )
 
 
-def _included_in(drop: Drop, session: Session) -> Iterator[int]:
-    """The sizes of the items that a drop's measured size includes, but that are yet to enter."""
-    is_stated = not any(step.is_measured for step in session.context.steps)
+def _included_in(drop: Drop, session: Session, *, is_stated: bool) -> Iterator[int]:
+    """The sizes of the items that a drop's measured size includes, but that are yet to enter.
+
+    A compaction's stated size covers its summary, and the provider's count all of the next prompt.
+    """
     for position in range(drop.event.position, len(session.events)):
         event, item = session.events[position], session.context.items.get(position)
         if event is drop.event and type(event) is Compaction:

@@ -37,7 +37,7 @@ def summarise(task: str, outcome: str, tool_counts: Mapping[str, int], files: Se
 
 def _cut_row(session: Session, episode: Episode) -> EpisodeRow:
     events, relative = episode.events, session.place.relative
-    verdict = judge(events, relative)
+    verdict = judge(events, session.place)
     tool_counts = _count(event.tool for event in events if type(event) is ToolCall)
     touches = [e for e in events if isinstance(e, (FileRead, FileWrite)) and not e.is_error]
     files = _in_order(relative(path) for path in _in_order(touch.path for touch in touches))

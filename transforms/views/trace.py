@@ -1,9 +1,10 @@
 """The budget trace: by model call, by session, and on request by event."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from ctxfold.schemas.events import Search, TraceSummary
 from ctxfold.schemas.tables.trace import (
@@ -20,7 +21,7 @@ from ctxfold.transforms.trace.entries import Trace, follow, labels_of
 from ctxfold.transforms.views import View
 
 
-class _Point(NamedTuple):
+class _Point(msgspec.Struct, gc=False):
     """A moment at which the context is judged against its window."""
 
     index: int
@@ -81,7 +82,7 @@ def fold_budget_summary(
         window_tokens=points[-1].window_tokens if points else _own_window(session, budget_tokens),
         first_over_index=over.index if over else None,
         first_over_iteration=over.iteration if over and steps else None,
-        is_estimated=not _is_measured(session) and any(e.item.is_estimated for e in trace.entries),
+        is_estimated=not trace.is_measured and any(e.item.is_estimated for e in trace.entries),
         event_count=len(trace.entries),
         **_tallies(trace),
     )
@@ -147,10 +148,6 @@ def _eviction_kind(step: Step) -> str:
     return "compaction" if "compaction" in kinds else kinds[-1]
 
 
-def _is_measured(session: Session) -> bool:
-    return any(step.is_measured for step in session.context.steps)
-
-
 def _own_window(session: Session, budget_tokens: int | None) -> int | None:
     return session.start.window_tokens if budget_tokens is None else budget_tokens
 
@@ -184,7 +181,7 @@ def _points(session: Session, trace: Trace, budget_tokens: int | None) -> list[_
     """The calls, if the provider counted their prompts. Otherwise every event."""
     steps = session.context.steps
     windows = _windows(session) if budget_tokens is None else [budget_tokens] * len(steps)
-    if _is_measured(session):
+    if trace.is_measured:
         calls = enumerate(zip(steps, trace.arrivals, windows, strict=True), 1)
         return [
             _Point(arrival.entries - 1, iteration, step.prompt_tokens, window)
@@ -200,7 +197,9 @@ def _points(session: Session, trace: Trace, budget_tokens: int | None) -> list[_
 
 def _tallies(trace: Trace) -> dict[str, dict[str, int]]:
     labels = labels_of(trace)
-    event_tokens, tool_counts, tool_tokens = Counter[str](), Counter[str](), Counter[str]()
+    event_tokens: dict[str, int] = defaultdict(int)
+    tool_counts: dict[str, int] = defaultdict(int)
+    tool_tokens: dict[str, int] = defaultdict(int)
     for entry, label in zip(trace.entries, labels, strict=True):
         item = entry.item
         event_tokens[label] += item.tokens
