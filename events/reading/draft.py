@@ -185,7 +185,7 @@ class Draft:
             test = verdicts.verdict_of(
                 ended, answer.output, succeeded, exit_code, self.options.test_commands
             )
-            committed = succeeded is True and verdicts.commits(ended)
+            committed = verdicts.commits(ended, answer.output, succeeded)
         position = self.add(
             ToolResult(
                 ts=ts,

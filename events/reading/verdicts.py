@@ -40,6 +40,7 @@ _VALUED = frozenset(
 )
 _RUNS_NOTHING = frozenset(
     {"--help", "--version", "--collect-only", "--co", "--no-run", "--listTests", "-list", "--list"}
+    | {"-h", "--markers", "--fixtures", "--setup-plan"}
 )
 _TEST_TASK = re.compile(r"(?:[\w:-]*:)?tests?(?:[:_-][\w:-]+)?")
 _PYTHON = re.compile(r"python[\d.]*|py")
@@ -58,6 +59,9 @@ _PASSED = (
     re.compile(rf"\n{_TASK_LABEL}(?:ok\b|OK\b|PASS\r?\n)"),
     re.compile(r"[1-9](?<!\w.)\d*+ (?:passed|passing|pass|(?:examples?|tests?), 0 failures)\b"),
 )
+_NO_GO_TEST = "[no tests to run]"
+_GO_OK = re.compile(r"\bok {2}\t[^\n]*+")
+_COMMITTED = re.compile(r"\n\[[^\n\]]{1,200} [0-9a-f]{7,40}\] ")
 _NEVER_FINISHED = re.compile(
     r"(?i)<tool_use_error>|doesn't want to|rejected|denied|blocked|interrupted|aborted|cancell?ed"
     r"|timed out"
@@ -84,17 +88,21 @@ def verdict_of(
                 passed = _verdict_of_output(output)
             else:
                 passed = succeeded or _verdict_of_failure(words, exit_code, output)
+            if passed and _matched_no_test(output):
+                return None
             digests = tuple(sorted({digest(word, 4) for word in words}))
             return None if passed is None else TestRun(passed=passed, words=digests)
     return None
 
 
-def commits(commands: list[Command]) -> bool:
-    """Whether the line's success means that a `git commit` succeeded."""
+def commits(commands: list[Command], output: str, succeeded: bool | None) -> bool:
+    """Whether the status, or git's own report, shows that a `git commit` succeeded."""
     for index in reversed(range(len(commands))):
         command = commands[index]
         if command.program == "git" and command.arguments[:1] == ["commit"]:
-            return "--dry-run" not in command.arguments and _decides_status(commands, index)
+            if succeeded and _decides_status(commands, index):
+                return "--dry-run" not in command.arguments
+            return _COMMITTED.search(f"\n{output}") is not None
     return False
 
 
@@ -111,10 +119,16 @@ def _decides_status(commands: list[Command], index: int) -> bool:
 
 def _verdict_of_failure(words: Words, exit_code: int | None, output: str) -> bool | None:
     if not exit_code:
-        return None if _NEVER_FINISHED.search(output[:200]) else False
+        last_line = output[-200:].rpartition("\n")[2]
+        return None if _NEVER_FINISHED.search(f"{output[:200]}\n{last_line}") else False
     if exit_code in _NO_VERDICT_STATUSES or not 0 < exit_code < 128:
         return None
     return None if exit_code == _PYTEST_COLLECTED_NOTHING and words[0] == "pytest" else False
+
+
+def _matched_no_test(output: str) -> bool:
+    """`go test -run X` reports `ok` for a package in which nothing matched."""
+    return _NO_GO_TEST in output and all(_NO_GO_TEST in line for line in _GO_OK.findall(output))
 
 
 def _verdict_of_output(output: str) -> bool | None:

@@ -51,6 +51,7 @@ def test_runners(command):
         "uv run ruff check test",
         "test -f a",
         "pytest --collect-only",
+        "uv run pytest --markers",
         "go test -c ./cli",
         "cat > run.sh <<EOF\npytest\nEOF",
     ],
@@ -97,6 +98,7 @@ def test_a_flag_stands_in_for_the_status():
     assert verdict("pytest", is_error=False) is True
     assert verdict("pytest", is_error=True) is False
     assert verdict("pytest", "The user rejected this call", is_error=True) is None
+    assert verdict("pytest", "." * 300 + "\nCommand aborted", is_error=True) is None
     assert verdict("pytest", is_error=None) is None
     assert verdict("pytest", "1 failed", status_is_known=False) is False
 
@@ -141,3 +143,15 @@ def test_a_running_command_gets_its_verdict_from_the_result_that_ends_it():
 )
 def test_commits(command, exit_code, expected):
     assert answered(command, exit_code=exit_code)[0].committed is expected
+
+
+def test_the_report_of_git_proves_a_commit_whatever_the_status():
+    output = "[main (root-commit) 1a2b3c4] Start\nerror: failed to push"
+    assert answered("git commit -m Start && git push", output, exit_code=1)[0].committed
+    assert not answered("cat log", output, exit_code=0)[0].committed
+
+
+def test_a_filter_that_matches_no_go_test_gives_no_verdict():
+    nothing = "ok  \ta\t0.1s [no tests to run]\n"
+    assert verdict("go test -run X ./...", nothing, exit_code=0) is None
+    assert verdict("go test -run X ./...", nothing + "ok  \tb\t0.1s", exit_code=0) is True
