@@ -200,3 +200,12 @@ def test_no_cut_of_an_echo_bills_its_call_to_the_parent(tmp_path):
         path.write_text(start + last[:cut])
         main, *_ = IMPORTER.read(source_of(path))
         assert len(fields(main, ModelCall, "call_id")) == 1
+
+
+def test_an_odd_field_costs_only_itself(tmp_path):
+    t = answered()
+    t.lines[1]["message"]["usage"]["input_tokens"] = "n/a"
+    source = source_of(t.write(tmp_path))
+    [draft] = IMPORTER.read(source)
+    assert fields(draft, ModelCall, "input_tokens", "output_tokens") == [(None, 50)]
+    assert [problem.line for problem in source.problems] == [2]
