@@ -69,8 +69,8 @@ class Draft:
     """Numbers a session's events, and reduces text to sizes, digests and masked previews.
 
     Keep `cwd` current: a call's paths are resolved against it. `progress` says how far the source
-    had got with this session; left empty, it is the count of the file's records. `part` names
-    this draft's share of a session that is spread over several files.
+    had got with this session; left empty, it is the count of the file's records. Where a
+    source spreads one session over several files, `stretch` names and orders this file's piece.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Draft:
         self.options = options
         self.rank = rank
         self.progress: tuple[int, ...] = ()
-        self.part = ""
+        self.stretch = ""
         self.cwd = start.cwd
         self.events: list[Event] = []
         self._open_calls: dict[str, _OpenCall] = {}
