@@ -14,7 +14,7 @@ from ctxfold.events.importers import Importer
 from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, Write
 from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
-from ctxfold.events.reading.leniency import decode_leniently
+from ctxfold.events.reading.leniency import decode_leniently, raw_records
 from ctxfold.events.reading.origins import Repeats, is_random
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import NO_PARENT, Compaction, ModelCall, SessionStart
@@ -132,6 +132,8 @@ class _Session:
             self._text(entry, entry.summary, "branch_summary", ts)
         elif entry.type == "custom_message":
             self._text(entry, entry.content, "extension", ts)
+        elif entry.message:
+            self._source.report("an entry of an unknown type holds a message")
 
     def _origin(self, entry: _Entry, *traits: object) -> str:
         when = (entry.message and entry.message.timestamp) or entry.timestamp
@@ -289,24 +291,22 @@ def _uncached_input(reply: _Message, usage: _Usage) -> int | None:
 
 
 def _actions(tool: str, arguments: dict[str, Any]) -> list[Action]:
-    path, command, pattern = (
-        value if isinstance(value := arguments.get(name), str) else ""
-        for name in ("path", "command", "pattern")
-    )
-    path = path.removeprefix("@")  # as pi does, since models copy it from mentions
-    if tool == "bash" and command:
-        return [Shell(command)]
+    if tool == "bash":
+        return [Shell(command)] if (command := _string(arguments.get("command"))) else []
+    path = _string(arguments.get("path")).removeprefix("@")  # as pi does: models copy mentions
     if tool in ("grep", "find", "ls"):
-        return [Find(path or ".", pattern or None)]
+        return [Find(path or ".", _string(arguments.get("pattern")) or None)]
     if tool == "read" and path:
-        start, limit = (
-            _line_count(arguments.get("offset")) or 1,
-            _line_count(arguments.get("limit")),
-        )
+        start = _line_count(arguments.get("offset")) or 1
+        limit = _line_count(arguments.get("limit"))
         return [Read(path, start, start + limit - 1 if limit else None)]
     if tool in ("edit", "write") and path:
         return [Write(path, "edit" if tool == "edit" else "write")]
     return [Delegate()] if tool == "subagent" else []
+
+
+def _string(value: object) -> str:
+    return value if isinstance(value, str) else ""
 
 
 def _line_count(value: object) -> int | None:
@@ -341,7 +341,7 @@ def _id_in(path: str) -> str | None:
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    decoded = (decode_leniently(raw, _Entry, source) for raw in source.records(msgspec.Raw))
+    decoded = (decode_leniently(raw, _Entry, source) for raw in raw_records(source))
     entries = (entry for entry in decoded if entry)
     opening = list(itertools.islice(entries, 1))
     if not opening:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,12 +13,22 @@ from ctxfold.events.reading.source import Source
 T = TypeVar("T")
 
 _MOST_BAD_FIELDS = 8
+_ARRAY = re.compile(rb"\s*\[")
 _PLACE = re.compile(r" - at `\$((?:\.\w+|\[\d+\])+)")
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 _decoder: Callable[[Any], Callable[[msgspec.Raw | bytes], Any]] = functools.cache(
     lambda shape: msgspec.json.Decoder(shape, strict=False).decode
 )
+
+
+def raw_records(source: Source) -> Iterator[msgspec.Raw]:
+    """Every record undecoded, also where they were saved as one array."""
+    for raw in source.records(msgspec.Raw):
+        if _ARRAY.match(raw):
+            yield from source.convert(raw, list[msgspec.Raw]) or ()
+        else:
+            yield raw
 
 
 def decode_leniently(raw: msgspec.Raw, shape: type[T], source: Source) -> T | None:

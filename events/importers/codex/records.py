@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ctxfold.events.reading.leniency import raw_records
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events.base import Count
 
@@ -225,6 +226,5 @@ def enveloped(source: Source) -> Iterator[tuple[str, msgspec.Raw, object]]:
 
 def bare(source: Source) -> Iterator[tuple[str, msgspec.Raw, object]]:
     """The same for rollouts from before September 2025: a header, then items without times."""
-    for record in source.records(msgspec.Raw):
-        kind = "session_meta" if source.records_read == 1 else type_of(record, source)
-        yield kind, record, None
+    for number, record in enumerate(raw_records(source)):
+        yield type_of(record, source) if number else "session_meta", record, None

@@ -114,7 +114,8 @@ class Rollout:
         elif item.role == "user":
             parts = item.content if isinstance(item.content, list) else [records.Part(text=text)]
             label = prompts.injected_label([part.text for part in parts if part.text])
-            self._input(text, images_in(item.content), label if text else "image", ts)
+            images = images_in(item.content)
+            self._input(text, images, "image" if images and not text else label, ts)
         else:
             self._input(text, images_in(item.content), "instructions", ts)
 
@@ -192,7 +193,9 @@ class Rollout:
             if not self._calls_in_turn and not self._origins.knows_turns:
                 self._response.usage_comes_first = not self._response.is_held
             self._model_call(usage, ts)
-        elif last and not billing.is_billed(last):
+        elif last is None:
+            self._source.report("a report of usage lacks the call's own figures")
+        elif not billing.is_billed(last):
             self._context.measure(last.total_tokens)
 
     def _usage_record(self, record: records.UsageRecord, ts: Time) -> None:

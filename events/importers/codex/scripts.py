@@ -90,7 +90,7 @@ class Scripts:
             self._follow(steps, reports)
         position = self._draft.tool_result(
             call_id,
-            "".join([report.output for report in reports]) or result.text,
+            result.text,
             ts,
             is_error=result.failed,
             status_is_known=False,
@@ -98,7 +98,6 @@ class Scripts:
             actions=actions,
             running=bool(result.running or any(report.session_id for report in reports)),
         )
-        self._draft.amend(position, chars=len(result.text))
         self._judge(position)
         self._latest_call = call_id
         self.add_patches()
@@ -126,7 +125,7 @@ class Scripts:
             commands, succeeded = parse(shell.command), exit_code == 0
             if test := verdicts.verdict_of(commands, output, succeeded, exit_code, own_runners):
                 self._draft.amend(position, test=test)
-            if succeeded and verdicts.commits(commands):
+            if verdicts.commits(commands, output, succeeded):
                 self._draft.amend(position, committed=True)
         self._ended.clear()
 

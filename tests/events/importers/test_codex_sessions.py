@@ -315,10 +315,11 @@ def test_a_bad_field_costs_only_itself(events_of):
         line("a_record_of_the_future", content=7),
         said("user", "Go.") | {"timestamp": "soon"},
         *[LS, LS, count(100, total=100, output=-5)],
+        event("token_count", info={"total_token_usage": {"input_tokens": 300}}),
     )
     assert pick(events, ModelCall, "session", "input_tokens", "output_tokens") == [("s", 100, None)]
     assert len(pick(events, ToolCall, "call_id")) == 1
-    assert pick(events, Problem, "line") == [1, 3, 5, 6]
+    assert pick(events, Problem, "line") == [1, 3, 5, 6, 7]
 
 
 def test_a_fork_with_a_broken_header_is_not_taken_for_its_parent(tmp_path):

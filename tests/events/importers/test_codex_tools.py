@@ -220,6 +220,16 @@ def test_a_script_that_hides_the_status_has_no_verdict(events_of):
     assert pick(events, FileRead, "path", "via") == [("/repo/a.py", "shell")]
 
 
+def test_a_printed_report_is_the_same_read_as_plain_output(events_of):
+    script = 'text(await tools.exec_command({cmd: "cat a.py"}))'
+    events = events_of(
+        *[freeform(1, "exec", script), output(1, printed(report("x = 1", exit_code=0)))],
+        *[call(2, "exec_command", cmd="cat a.py"), output(2, exited(0, "x = 1"))],
+    )
+    scripted, plain = pick(events, FileRead, "digest")
+    assert scripted == plain is not None
+
+
 def test_printed_reports_follow_a_test_across_scripts(events_of):
     events = events_of(
         freeform(1, "exec", 'text(await tools.exec_command({cmd: "pytest"}))'),

@@ -196,9 +196,14 @@ def test_a_fork_of_an_upgraded_file_counts_its_copies_once(tmp_path):
 
 def test_a_bad_field_costs_only_itself(events_of):
     entries = chained([reply(7, usage={"input": 5, "output": "many"}), entry("message")])
-    events = events_of(*entries, entries[0] | {"message": {}})
+    events = events_of(*entries, entries[0] | {"message": {}}, reply() | {"type": "new"})
     assert pick(events, ModelCall, "input_tokens", "output_tokens") == [(5, None)]
-    assert pick(events, Problem, "line") == [2, 2, 3, 4]
+    assert pick(events, Problem, "line") == [2, 2, 3, 4, 5]
+
+
+def test_entries_saved_as_one_array(tmp_path):
+    entries = [header(), message("user", "Go."), reply()]
+    assert read(write(tmp_path / "array", [entries])) == read(write(tmp_path / "lines", entries))
 
 
 def test_entries_outlive_a_broken_header(tmp_path):
