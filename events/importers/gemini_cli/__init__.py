@@ -20,12 +20,15 @@ def _recognises(source: Source) -> bool:
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    chat = None
+    chat, chat_id = None, None
     for record in source.records(Record):
-        if record.session_id and (chat is None or chat.draft.session != record.session_id):
+        if record.session_id and record.session_id != chat_id:
             if chat:
                 yield chat.finish()
-            chat = Chat(_start(record.session_id, record, source), source)
+            chat, chat_id = (
+                Chat(_start(record.session_id, record, source), source),
+                record.session_id,
+            )
         if chat:
             _apply(record, chat, source)
     if chat:
@@ -33,21 +36,24 @@ def _read(source: Source) -> Iterator[Draft]:
 
 
 def _start(session: str, header: Record, source: Source) -> Draft:
-    # Only its folder, chats/<parent id>/, says whose subagent a chat is.
-    folder = PurePath(source.file.name).parent
+    path, ts = PurePath(source.file.name), source.time(header.start_time)
     is_subagent = header.kind == "subagent"
-    is_nested = is_subagent and folder.parent.name == "chats"
-    root = project_root(source, is_nested)
+    # Only its folder, chats/<parent id>/, says whose subagent a chat is.
+    is_nested = is_subagent and path.parent.parent.name == "chats"
+    parent = path.parent.name if is_nested else None
+    if is_subagent and not is_nested and path.name.startswith("session-"):
+        # Earlier versions give it its parent's id (google-gemini/gemini-cli#20258).
+        parent, session = session, f"{session}/{fields.epoch_ms(ts)}"
     start = SessionStart(
-        ts=source.time(header.start_time),
+        ts=ts,
         agent=_NAME,
-        cwd=root,
-        parent_session=folder.name if is_nested else None,
+        cwd=project_root(source, is_nested),
+        parent_session=parent,
         relation="subagent" if is_subagent else None,
     )
     draft = Draft(session, start, source.options)
-    # A chat that is started afresh, as after a compaction, keeps its id in a new file.
-    draft.stretch = fields.epoch_ms(start.ts)
+    # A chat that is started afresh keeps its id in a new file.
+    draft.stretch = f"{fields.epoch_ms(ts):015}"
     return draft
 
 

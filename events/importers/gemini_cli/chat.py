@@ -142,7 +142,8 @@ class Chat:
         sent = [one for one, written in self._listed.items() if written.is_sent]
         dropped = [one for one in sent if one not in history]
         new = [message for one, message in history.items() if one not in self._seen]
-        if is_summarised:
+        lost_replies = any(self._listed[one].is_billed for one in dropped)
+        if is_summarised or (lost_replies and new and len(history) < len(sent)):
             self._compact(history, ts)
         elif dropped and dropped == sent[-len(dropped) :]:
             self.rewind(dropped[0])

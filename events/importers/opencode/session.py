@@ -40,7 +40,7 @@ class _SessionWriter:
         parent = fields.string(info.parent_id)
         self._start = SessionStart(
             ts=source.time(fields.dig(info.time, "created")),
-            # As a first event of its own, the start lets the older session own shared history.
+            # As a first event of its own, the start makes the older of two forks the owner.
             origin=digest(info.id, 16),
             agent=AGENT,
             agent_version=fields.string(info.version),

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +11,7 @@ from ctxfold.events.importers.openhands.usage import RunningTotals, response_key
 from ctxfold.events.reading import fields, known_tools
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
+from ctxfold.events.reading.times import parse_zone
 from ctxfold.schemas.events import NO_PARENT, Compaction, Eviction, ModelCall
 from ctxfold.schemas.events.conversation import Role
 
@@ -54,7 +54,7 @@ class Conversation:
     def __init__(self, draft: Draft, source: Source, listed: dict[str, ModelCall]) -> None:
         self._draft = draft
         self._source = source
-        self._zone = ZoneInfo(source.options.timezone)
+        self._zone = parse_zone(source.options.timezone)
         self._listed = dict(listed)
         self._totals = None if listed else RunningTotals(source)
         self._is_inherited = bool(listed)

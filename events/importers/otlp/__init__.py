@@ -1,6 +1,5 @@
 """OpenTelemetry GenAI spans, in OTLP's JSON encoding."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +15,6 @@ from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import ModelCall, SessionStart
 
 _NAME = "otlp"
-_PROMPT_ROLE = re.compile(r"gen_ai\.prompt\.(\d{1,9})\.role")
 
 
 def _usage_keys(names: str) -> list[str]:
@@ -56,7 +54,7 @@ def _read(source: Source) -> Iterator[Draft]:
     for session, spans in by_session.items():
         draft = _read_session(session, parents[session], spans, source)
         # Exporters rotate their files. The first span names a file however far it has grown.
-        draft.stretch = fields.epoch_ms(exported[0].start)
+        draft.stretch = f"{fields.epoch_ms(exported[0].start):015} {digest(exported[0].key, 8)}"
         draft.progress = (len(exported),)
         yield draft
 
@@ -95,8 +93,8 @@ def _usage(span: Span, source: Source) -> dict[str, Any]:
 
 def _model_call(span: Span, usage: dict[str, Any], draft: Draft) -> None:
     origin = digest(span.key, 16)
-    if prompt := _new_prompt(span):
-        draft.message("user", prompt, span.start, origin=origin)
+    if span.prompt:
+        draft.message("user", span.prompt, span.start, origin=origin)
     draft.add(
         ModelCall(
             ts=span.start,
@@ -108,24 +106,8 @@ def _model_call(span: Span, usage: dict[str, Any], draft: Draft) -> None:
             **usage,
         )
     )
-    replies = fields.items(fields.decoded(span.attributes.get("gen_ai.output.messages")))
-    if reply := "".join(map(_text_of, replies)) or span.text("gen_ai.completion.0.content"):
-        draft.message("assistant", reply, span.end, origin=origin)
-
-
-def _new_prompt(span: Span) -> str | None:
-    """A request repeats the whole history. Its last message is new."""
-    messages = fields.items(fields.decoded(span.attributes.get("gen_ai.input.messages")))
-    if messages:
-        return _text_of(messages[-1]) if fields.dig(messages[-1], "role") == "user" else None
-    numbers = (int(role[1]) for key in span.attributes if (role := _PROMPT_ROLE.fullmatch(key)))
-    last = f"gen_ai.prompt.{max(numbers, default=0)}"
-    return span.text(f"{last}.content") if span.text(f"{last}.role") == "user" else None
-
-
-def _text_of(message: object) -> str:
-    texts = (part for part in fields.items(message, "parts") if fields.dig(part, "type") == "text")
-    return "".join(fields.string(part, "content") or "" for part in texts)
+    if span.reply:
+        draft.message("assistant", span.reply, span.end, origin=origin)
 
 
 def _tool(span: Span, draft: Draft) -> None:

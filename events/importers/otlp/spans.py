@@ -1,5 +1,6 @@
 """Spans in OTLP's JSON encoding, with their attributes as plain values."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,6 +13,19 @@ from ctxfold.events.reading.source import Source
 ROOT_KEYS = ("resourceSpans", "batches")
 
 _KEPT_PREFIXES = ("gen_ai.", "gcp.vertex.agent.tool", "session.id", "service.version", "error.type")
+# Every request repeats these, so holding them would take as much memory as the file is large.
+_BULKY_PREFIXES = tuple(
+    f"gen_ai.{name}"
+    for name in (
+        "input.",
+        "output.",
+        "prompt",
+        "completion",
+        "system_instructions",
+        "tool.definitions",
+    )
+)
+_PROMPT_ROLE = re.compile(r"gen_ai\.prompt\.(\d{1,9})\.role")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -58,6 +72,8 @@ class Span(NamedTuple):
     start: datetime | None
     end: datetime | None
     failed: bool
+    prompt: str | None
+    reply: str | None
     attributes: dict[str, Any]
 
     def text(self, *spellings: str) -> str | None:
@@ -83,8 +99,34 @@ def _span(span: _EncodedSpan, resource: dict[str, Any], source: Source) -> Span:
         start=source.time(span.start_time_unix_nano),
         end=source.time(span.end_time_unix_nano),
         failed=fields.dig(span.status, "code") in _ERROR_CODES or "error.type" in attributes,
-        attributes=attributes,
+        prompt=_new_prompt(attributes),
+        reply=_reply(attributes),
+        attributes={
+            key: value for key, value in attributes.items() if not key.startswith(_BULKY_PREFIXES)
+        },
     )
+
+
+def _new_prompt(attributes: dict[str, Any]) -> str | None:
+    """A request repeats the whole history. Its last message is new."""
+    if messages := fields.items(fields.decoded(attributes.get("gen_ai.input.messages"))):
+        return _text_of(messages[-1]) if fields.dig(messages[-1], "role") == "user" else None
+    numbers = (int(role[1]) for key in attributes if (role := _PROMPT_ROLE.fullmatch(key)))
+    last = f"gen_ai.prompt.{max(numbers, default=0)}"
+    is_prompt = attributes.get(f"{last}.role") == "user"
+    return fields.string(attributes, f"{last}.content") if is_prompt else None
+
+
+def _reply(attributes: dict[str, Any]) -> str | None:
+    messages = fields.items(fields.decoded(attributes.get("gen_ai.output.messages")))
+    return "".join(map(_text_of, messages)) or fields.string(
+        attributes, "gen_ai.completion.0.content"
+    )
+
+
+def _text_of(message: object) -> str:
+    texts = (part for part in fields.items(message, "parts") if fields.dig(part, "type") == "text")
+    return "".join(fields.string(part, "content") or "" for part in texts)
 
 
 def _attributes(listed: list[_Attribute] | None) -> dict[str, Any]:

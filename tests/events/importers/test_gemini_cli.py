@@ -201,3 +201,18 @@ def test_an_odd_message_costs_only_itself(tmp_path):
     sessions = sessions_of(write_document(tmp_path / "a.json", gemini_header(messages=messages)))
     assert usage_of(sessions) == [USAGE[0], USAGE[2]]
     assert [cause.partition(":")[0] for cause in causes_of(sessions)] == ["message 3"]
+
+
+def test_a_subagent_with_its_parents_id_is_a_session_of_its_own(tmp_path):
+    write_gemini(tmp_path)
+    header = gemini_header(kind="subagent", startTime=iso(3), messages=[gemini_reply(3, 500)])
+    write_document(tmp_path / "session-2026-03-02T09-01-g-1.json", header)
+    parent, child = sessions_of(tmp_path)
+    assert (usage_of([parent]), usage_of([child])) == (USAGE, [(400, 100, 0, 25)])
+    assert child.start.parent_session == parent.id
+
+
+def test_a_shorter_history_of_new_messages_is_a_compaction(tmp_path):
+    history = saved(synthetic("n1", "user", {"text": "So far."}))
+    session = chat(tmp_path, gemini_prompt(1), gemini_reply(2, 1000), history)
+    assert outline(session) == "user model_call assistant compaction injected"
