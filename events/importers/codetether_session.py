@@ -109,7 +109,8 @@ class _Conversation:
         self._calls = 0
         self._commands: set[str] = set()
         provider, slash, name = (model or "").partition("/")
-        self.provider, self.model = (provider, name) if slash else (None, model)
+        self.provider = provider if slash else None
+        self.model = name if slash else model
 
     def add(self, message: _Message) -> None:
         draft, parts = self._draft, self._parts(message)

@@ -46,7 +46,7 @@ def _read(source: Source) -> list[Draft]:
     folder, _, name = source.file.label.replace(os.sep, "/").rpartition("/")
     start = native.start_in_project("gortex", source.options)
     draft = Draft(native.session_at("gortex", folder, source.options), start, source.options)
-    draft.part = name
+    draft.stretch = name
     is_whole = True
     for event in _found(source, draft):
         if isinstance(event, Problem):

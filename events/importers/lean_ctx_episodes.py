@@ -88,7 +88,7 @@ def _draft(session: str, episodes: list[_Episode], project_hash: str, source: So
     for episode in episodes:
         draft.add(_event(episode, project_hash, draft))
     # A session that changes project is in two stores.
-    draft.part = project_hash
+    draft.stretch = project_hash
     # Overwriting an outcome in the dashboard changes nothing else, so the file's time breaks ties.
     draft.progress = native.microseconds(by_time[-1].end), len(episodes), source.file.modified_ns
     return draft

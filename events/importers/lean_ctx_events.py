@@ -1,10 +1,11 @@
 """lean-ctx's `events.jsonl` and `events.jsonl.old`: a session per machine and local day.
 
-A file gives one part of each of its days, named after its first record of that day. Rotation
-renames the file but keeps that record, so the part only grows, and it stays in the log when the
+A file gives one stretch of each of its days, named after its first record of that day. Rotation
+renames the file but keeps that record, so the stretch only grows, and it stays in the log when the
 next rotation deletes the file.
 """
 
+import itertools
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -16,13 +17,14 @@ from ctxfold.events.importers import Importer
 from ctxfold.events.reading import native
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
-from ctxfold.events.reading.times import parse_time
+from ctxfold.events.reading.times import parse_time, parse_zone
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import FileRead, FileWrite, Opaque, ToolCall, ToolResult
 from ctxfold.schemas.events.base import Count
 from ctxfold.schemas.events.conversation import ToolCategory
 
 _LONGEST_LABEL = 64
+_RECORDS_TO_JUDGE = 3
 _CATEGORIES: dict[str, ToolCategory] = {
     "ctx_read": "read",
     "ctx_multi_read": "read",
@@ -47,12 +49,16 @@ class _Call(msgspec.Struct):
 
 
 def _recognises(source: Source) -> bool:
-    kind = source.first.get("kind")
-    return isinstance(kind, dict) and "type" in kind and source.first.keys() >= {"id", "timestamp"}
+    return any(map(_is_event, itertools.islice(source.sample(), _RECORDS_TO_JUDGE)))
+
+
+def _is_event(record: dict[str, Any]) -> bool:
+    kind = record.get("kind")
+    return isinstance(kind, dict) and "type" in kind and record.keys() >= {"id", "timestamp"}
 
 
 def _read(source: Source) -> Iterable[Draft]:
-    zone = native.zone_of(source.options.timezone)
+    zone = parse_zone(source.options.timezone)
     days: dict[str, Draft] = {}
     seen: set[tuple[int, datetime]] = set()
     for record in source.records(_Record):
@@ -69,7 +75,7 @@ def _read(source: Source) -> Iterable[Draft]:
                 session = native.session_on_machine(f"lean-ctx-{day}", source.options)
                 start = native.start_in_project(native.LEAN_CTX, source.options, ts)
                 days[day] = Draft(session, start, source.options)
-                days[day].part = identity
+                days[day].stretch = identity
             _add(days[day], source, record.kind, identity, ts)
     return days.values()
 
@@ -90,7 +96,7 @@ def _add_call(draft: Draft, call: _Call, common: dict[str, Any]) -> None:
     category = "read" if is_cli_read else _CATEGORIES.get(call.tool, "other")
     delivered = max(call.tokens_original - call.tokens_saved, 0)
     draft.add(ToolCall(**common, tool=call.tool, category=category, tokens=0))
-    draft.add(ToolResult(**common, tokens=delivered, is_error=None))
+    draft.add(ToolResult(**common, tokens=delivered, saved_tokens=call.tokens_saved, is_error=None))
     if not call.path:
         return
     path = paths.resolve(call.path, draft.cwd)

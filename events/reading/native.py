@@ -1,12 +1,10 @@
 """What the importers of lean-ctx, codetether and gortex share. Their files say little of where,
 when or in which session they were written."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -22,7 +20,6 @@ LEAN_CTX = "lean-ctx"
 CODETETHER = "codetether"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_OFFSET = re.compile(r"(?:UTC)?([+-]\d\d:?\d\d)")
 
 
 def start_in_project(
@@ -45,13 +42,6 @@ def session_at(prefix: str, location: str, options: ImportOptions) -> str:
 def microseconds(moment: datetime | None) -> int:
     """A time as a step of a draft's `progress`."""
     return max(0, (moment - _EPOCH) // timedelta(microseconds=1)) if moment else 0
-
-
-def zone_of(name: str) -> tzinfo:
-    """A zone by its IANA name, or a fixed offset such as `+01:00`."""
-    if offset := _OFFSET.fullmatch(name):
-        return datetime.strptime(offset[1], "%z").tzinfo or UTC
-    return UTC if name == "UTC" else ZoneInfo(name)
 
 
 def items_of(source: Source, values: Iterable[object], shape: type[T], noun: str) -> Iterator[T]:

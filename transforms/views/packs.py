@@ -38,8 +38,10 @@ def fold_packs(session: Session) -> Iterator[PackRow]:
 
 
 def fold_pack_items(session: Session) -> Iterator[PackItemRow]:
-    for sent, pack in _resolved(session):
-        if pack and sent.position not in session.copies:
+    """A copied pack has items here only if it is the base of one that is no copy."""
+    responses = _resolved(session)
+    for (sent, pack), (after, _) in zip(responses, responses[1:] + responses[-1:], strict=True):
+        if pack and not {sent.position, after.position} <= session.copies:
             columns = session.columns_of(sent)
             for index, item in enumerate(_items(pack)):
                 yield PackItemRow(**columns, root=sent.root, item=index, **item)
@@ -72,7 +74,7 @@ def _resolved(session: Session) -> list[tuple[PackEmission, PackEmission | None]
     emissions = [event for event in session.events if type(event) is PackEmission]
     if all(emission.form == "full" for emission in emissions):
         return [(emission, emission) for emission in emissions]
-    related = itertools.chain.from_iterable(getattr(session, "relatives", ()))
+    related = itertools.chain.from_iterable(session.relatives)
     elsewhere = (event for event in related if type(event) is PackEmission)
     return list(zip(emissions, resolve(emissions, elsewhere), strict=True))
 
