@@ -15,7 +15,7 @@ from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, 
 from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.leniency import decode_leniently, raw_records
-from ctxfold.events.reading.origins import Repeats, is_random
+from ctxfold.events.reading.origins import Repeats
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import NO_PARENT, Compaction, ModelCall, SessionStart
 from ctxfold.schemas.events.base import Count
@@ -211,11 +211,9 @@ class _Session:
             )
         )
 
-    def _call(self, block: _Block, part: str, ts: datetime | None) -> None:
+    def _call(self, block: _Block, call_id: str, ts: datetime | None) -> None:
+        """Named after its reply: providers' own ids can recur, or run to hundreds of bytes."""
         tool, arguments = block.name or "unknown", block.arguments or {}
-        # OpenAI's ids are a call's and an item's, joined by a bar.
-        native_id = (block.id or "").partition("|")[0]
-        call_id = self._repeats.numbered(native_id) if is_random(native_id) else part
         actions = _actions(tool, arguments) if isinstance(arguments, dict) else []
         self._open_calls[block.id or ""] = call_id, actions
         self.draft.tool_call(call_id, tool, arguments, ts, actions, origin=call_id)

@@ -40,10 +40,10 @@ def reply(*blocks, usage=None, **fields):
     return message("assistant", list(blocks), usage=usage, **fields)
 
 
-def tool(name, answer="", *, call_id="call_0", result=(), **arguments):
-    block = {"type": "toolCall", "id": call_id, "name": name, "arguments": arguments}
+def tool(name, answer="", *, result=(), **arguments):
+    block = {"type": "toolCall", "id": "call_0", "name": name, "arguments": arguments}
     content = [{"type": "text", "text": answer}] if isinstance(answer, str) else answer
-    return [reply(block), message("toolResult", content, toolCallId=call_id, **dict(result))]
+    return [reply(block), message("toolResult", content, toolCallId="call_0", **dict(result))]
 
 
 def chained(entries, prefix="e"):
@@ -124,7 +124,7 @@ def test_an_edit_has_the_lines_that_it_replaced(events_of, diff, lines):
 def test_the_other_tools(events_of):
     events = events_of(
         *tool("bash", "x\n\nCommand exited with code 2", command="make", result={"isError": True}),
-        *tool("bash", "x", command="cat a.py", call_id=f"call_{'a' * 24}|fc_1"),
+        *tool("bash", "x", command="cat a.py"),
         *tool("write", path="b.py"),
         *tool("grep", "c.py:1: x", pattern="x"),
     )
@@ -136,7 +136,7 @@ def test_the_other_tools(events_of):
     ]
     ids = pick(events, ToolCall, "call_id")
     assert ids == pick(events, ToolResult, "call_id")
-    assert (len(set(ids)), ids[1]) == (4, f"call_{'a' * 24}")
+    assert len(set(ids)) == 4
 
 
 def test_what_pi_adds_is_not_a_prompt(events_of):
