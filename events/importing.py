@@ -169,8 +169,11 @@ def _append(
 ) -> bool:
     """Add a draft as a revision, unless the log has that very revision intact."""
     _label(draft)
-    revision = describe(draft.events, draft.rank, progress, version)
-    stored = read_changes(catalog.storage, catalog.sessions.get(draft.session, ()))
+    revision = describe(draft.events, draft.rank, progress, version, draft.stretch)
+    frames = catalog.sessions.get(draft.session, ())
+    stored = read_changes(
+        catalog.storage, (f for f in frames if f.revision.stretch == draft.stretch)
+    )
     is_intact = all(change.events is not None for change in stored)
     if is_intact and any(change.revision.digest == revision.digest for change in stored):
         return False

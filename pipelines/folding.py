@@ -79,7 +79,7 @@ def fold(
             number + 1,
             replace(
                 snapshot,
-                rollups=_roll_up(storage, snapshot),
+                rollups=_write(storage, roll_up(storage, snapshot)),
                 cached=_still_cached(storage, reusable, families, versions),
             ),
         )
@@ -95,11 +95,7 @@ def view_versions(settings: Settings) -> dict[str, str]:
 def fold_part(location: str, task: FoldTask) -> Part:
     storage = open_storage(location)
     folded, is_damaged = fold_families(storage, task.families, task.versions, task.settings)
-    files = {
-        name: write_file(storage, tables()[name], rows)
-        for name, rows in folded.items()
-        if len(rows)
-    }
+    files = _write(storage, folded)
     return Part(
         fingerprints=[family.fingerprint for family in task.families],
         weight=sum(family.weight for family in task.families),
@@ -120,6 +116,22 @@ def fold_families(
         for name, of_view in rows.items():
             of_view += views()[name].rows(session)
     return {name: to_arrow(tables()[name], of_view) for name, of_view in rows.items()}, is_damaged
+
+
+def roll_up(storage: Storage, snapshot: Snapshot) -> dict[str, pa.Table]:
+    """The tables that add up across sessions, from the snapshot's parts."""
+    from ctxfold.sinks.database import Database  # workers have no use for DuckDB
+
+    database = Database(storage, snapshot=Snapshot(parts=snapshot.parts))
+    return {
+        name: database.arrow(f"FROM {name}").cast(arrow_schema(tables()[name])) for name in ROLLUPS
+    }
+
+
+def _write(storage: Storage, rows: dict[str, pa.Table]) -> dict[str, File]:
+    return {
+        name: write_file(storage, tables()[name], own) for name, own in rows.items() if len(own)
+    }
 
 
 def _plan(
@@ -164,18 +176,6 @@ def _without_files(snapshot: Snapshot, lost: Collection[File]) -> Snapshot:
     ]
     cached = {name: file for name, file in snapshot.cached.items() if file not in lost}
     return Snapshot(parts=parts, cached=cached)
-
-
-def _roll_up(storage: Storage, snapshot: Snapshot) -> dict[str, File]:
-    from ctxfold.sinks.database import Database  # workers have no use for DuckDB
-
-    database = Database(storage, snapshot=snapshot)
-    return {
-        table.name: write_file(
-            storage, table, database.arrow(f"FROM {table.name}").cast(arrow_schema(table))
-        )
-        for table in (tables()[name] for name in ROLLUPS)
-    }
 
 
 def _still_cached(

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ctxfold.events.log.catalog import open_catalog
 from ctxfold.events.log.live import open_segments
 from ctxfold.events.log.storage import Storage, open_storage, store_location
 from ctxfold.pipelines.runners import RUNNERS, Runner
-from ctxfold.pipelines.store import open_catalog
 from ctxfold.sinks.filters import Filter, parse_window
 from ctxfold.sinks.output import FORMATS, note
 

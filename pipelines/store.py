@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from ctxfold.events.log.catalog import Catalog
+from ctxfold.events.log.catalog import Catalog, open_catalog
 from ctxfold.events.log.live import seal_live
 from ctxfold.events.log.storage import Storage, open_storage, store_location
 from ctxfold.events.log.upkeep import tidy
@@ -13,7 +13,6 @@ from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.settings import read_settings
 from ctxfold.pipelines.progress import Progress, silent
 from ctxfold.pipelines.runners import Runner
-from ctxfold.schemas.errors import StoreError
 from ctxfold.sinks.snapshots import latest_snapshot, missing_files
 
 if TYPE_CHECKING:
@@ -89,14 +88,6 @@ class Store:
 
         open_catalog(self._storage)
         return Database(self._storage).arrow(query, parameters)
-
-
-def open_catalog(storage: Storage) -> Catalog:
-    """Refuses a place that holds no store, and a store of a newer format."""
-    catalog = Catalog(storage)
-    if not catalog.number and not storage.list("log"):
-        raise StoreError(f"There is no store at {storage.location}. `ctxfold run PATH` makes one.")
-    return catalog
 
 
 def update_views(

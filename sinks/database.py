@@ -64,7 +64,7 @@ class Database:
         return self.query(sql, parameters).dicts()[0]
 
     def arrow(self, sql: str, parameters: Parameters = None) -> "pa.Table":
-        return self._run(sql, parameters, lambda result: result.to_arrow_table())
+        return self._run(sql, parameters, lambda result: result.to_arrow_reader().read_all())
 
     def batches(self, sql: str, parameters: Parameters = None) -> "pa.RecordBatchReader":
         """The result in bounded memory. Read it to the end before the next query."""

@@ -23,7 +23,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     agent: str | None = None
 
     def condition(self, table: Table) -> str:
-        """SQL that keeps this filter's rows of `table`. A session counts if it overlaps the dates."""
+        """SQL that keeps the rows of `table`. A session counts if it overlaps the dates."""
         tests = []
         if table.time:
             first = identifier(table.time)

@@ -41,11 +41,15 @@ def totals_line(totals: dict[str, Any]) -> str:
 def file_report(rows: Rows, tracked_files: int) -> list[str]:
     """In lean-ctx's layout."""
     return [f"File Access Heat Map ({tracked_files} tracked files):", ""] + [
-        f"  {_BARS[file['heat_band']]} #{rank} {printable('/'.join(file['path'].split('/')[-2:]))} — "
+        f"  {_BARS[file['heat_band']]} #{rank} {_last_two_parts(file['path'])} — "
         f"{file['access_count']} accesses, {file['avg_compression_ratio'] * 100:.0f}% compression, "
         f"{file['total_tokens_saved']} tok saved"
         for rank, file in enumerate(rows.dicts(), 1)
     ]
+
+
+def _last_two_parts(path: str) -> str:
+    return printable("/".join(path.split("/")[-2:]))
 
 
 def directory_report(rows: Rows) -> list[str]:

@@ -51,7 +51,8 @@ def select_table(table: Table, files: list[str]) -> str:
     if not files:
         return empty
     stored = f"FROM read_parquet([{', '.join(map(literal, files))}], hive_partitioning = false)"
-    return f"SELECT {', '.join(map(identifier, table.columns))} FROM ({empty} UNION ALL BY NAME {stored})"
+    columns = ", ".join(map(identifier, table.columns))
+    return f"SELECT {columns} FROM ({empty} UNION ALL BY NAME {stored})"
 
 
 def select_events(segments: list[str]) -> str:

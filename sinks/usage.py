@@ -82,19 +82,14 @@ def cost_caveats(database: Database) -> list[str]:
             count(*) FILTER (output_is_partial) AS partial
         FROM (SELECT *, coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
             has_usage AND cost_usd IS NULL AS unpriced FROM model_calls)""")
-    caveats = []
-    if found["unpriced"]:
-        models = ", ".join(found["models"][:3]) + (", ..." if len(found["models"]) > 3 else "")
-        caveats.append(
-            f"Unpriced, so not in the cost: {counted(found['unpriced'], 'call')} ({models}). Add prices in config.toml."
-        )
-    if found["without_usage"]:
-        caveats.append(f"No usage was recorded for {counted(found['without_usage'], 'call')}.")
-    if found["partial"]:
-        caveats.append(
-            f"Output is a lower bound for {counted(found['partial'], 'call')} whose final count was never recorded."
-        )
-    return caveats
+    names = found["models"] or []
+    models = ", ".join(names[:3]) + (", ..." if names[3:] else "")
+    caveats = {
+        "unpriced": f"unpriced, and left out of the cost ({models}); see config.toml",
+        "without_usage": "recorded without usage",
+        "partial": "recorded without a final output count, so output is a lower bound",
+    }
+    return [f"{counted(found[key], 'call')} {text}." for key, text in caveats.items() if found[key]]
 
 
 def _without_unpriced_count(line: tuple[object, ...]) -> tuple[object, ...]:

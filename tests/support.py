@@ -1,10 +1,12 @@
 """What tests share."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
 from ctxfold.events.importing import ImportBatch, import_batch
@@ -12,6 +14,7 @@ from ctxfold.events.log.catalog import Catalog, commit
 from ctxfold.events.log.storage import open_storage
 from ctxfold.events.reading.inputs import find_inputs
 from ctxfold.events.reading.options import ImportOptions
+from ctxfold.pipelines.main import cli
 from ctxfold.schemas.events import SessionStart
 from ctxfold.schemas.settings import Settings
 from ctxfold.transforms.families import plan_families, read_sessions
@@ -58,3 +61,14 @@ def session_of(*events, **start):
 
 def rows_of(table, sessions):
     return [row for session in sessions for row in views()[table].rows(session)]
+
+
+def ctxfold(*arguments, status=0, input=None):
+    """Run the command in this process, and check its exit status."""
+    result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def ctxfold_json(*arguments):
+    return json.loads(ctxfold(*arguments, "--format", "json").stdout)

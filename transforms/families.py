@@ -94,6 +94,7 @@ def read_sessions(
                 prices,
                 member.reads_are_totalled,
                 is_damaged=read[member.session][1],
+                relatives=[own for other, own in events.items() if other != member.session],
             )
 
 
@@ -117,7 +118,8 @@ def _ancestry(start: SessionStart, starts: Mapping[str, SessionStart]) -> tuple[
     while parent and parent not in line:
         line[parent] = None
         parent = starts[parent].parent_session if parent in starts else None
-    return len(line) - 1, next(reversed(line))
+    # A fork that does not name its parent still has one.
+    return max(len(line) - 1, int(start.relation == "fork")), next(reversed(line))
 
 
 def _link_sessions(sessions: Mapping[str, Sequence[Frame]]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A session as every fold receives it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -31,7 +32,8 @@ class Session:
 
     `copies` are the positions of events that another session owns. They are part of this context,
     but whatever counts work or money must leave them out. `reads_are_totalled` says that the
-    agent's own totals for this machine already include this session's reads.
+    agent's own totals for this machine already include this session's reads. `relatives` are the
+    events of the other sessions that share history or packs with it.
     """
 
     events: list[Event]
@@ -41,6 +43,7 @@ class Session:
     prices: PriceList = field(default_factory=PriceList)
     reads_are_totalled: bool = False
     is_damaged: bool = False
+    relatives: Sequence[Sequence[Event]] = ()
 
     @cached_property
     def start(self) -> SessionStart:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.log.frames import Frame, decode_frame
+from ctxfold.events.log.joining import session_events
 from ctxfold.events.log.manifests import Manifests
-from ctxfold.events.log.revisions import Change, current_events, current_start
+from ctxfold.events.log.revisions import Change, current_start
 from ctxfold.events.log.segments import (
     SEGMENTS,
     Index,
@@ -20,6 +21,7 @@ from ctxfold.events.log.segments import (
     segment_key,
 )
 from ctxfold.events.log.storage import Storage, read_if_present
+from ctxfold.schemas.errors import StoreError
 from ctxfold.schemas.events import Event, Problem, SessionStart
 
 MANIFESTS = "log/manifests"
@@ -87,6 +89,14 @@ class Catalog:
         return frames_in(read_if_present(self.storage, segment_key(name)), index) if index else []
 
 
+def open_catalog(storage: Storage) -> Catalog:
+    """Refuses a place that holds no store, and a store of a newer format."""
+    catalog = Catalog(storage)
+    if not catalog.number and not storage.list("log"):
+        raise StoreError(f"There is no store at {storage.location}. `ctxfold run PATH` makes one.")
+    return catalog
+
+
 def start_of(frames: Sequence[Frame]) -> SessionStart:
     return current_start([(frame.revision, frame.start) for frame in frames])
 
@@ -99,7 +109,7 @@ def read_changes(storage: Storage, frames: Iterable[Frame]) -> list[Change]:
 def read_session(storage: Storage, frames: Sequence[Frame]) -> tuple[list[Event], bool]:
     """A session's current events, and whether it is damaged. Each damaged frame adds a problem."""
     changes = read_changes(storage, frames)
-    events = current_events(start_of(frames), changes)
+    events = session_events(start_of(frames), changes)
     lost = [frame for frame, change in zip(frames, changes, strict=True) if change.events is None]
     for frame in lost:
         cause = "a frame of this session is damaged; import its transcript again to heal it"

@@ -8,11 +8,20 @@ import msgspec
 import zstandard
 
 from ctxfold.events.log.revisions import Change, Revision
-from ctxfold.schemas.events import AnyEvent, Compaction, Event, Message, ModelCall, SessionStart
+from ctxfold.schemas.events import (
+    AnyEvent,
+    Compaction,
+    Event,
+    Message,
+    ModelCall,
+    PackEmission,
+    SessionStart,
+)
 
 LINK_BYTES = 8
 
 _LEVEL = 6
+_FAST_LEVEL = 1
 _ENCODED_AT_ONCE = 4096
 _ENCODER = msgspec.json.Encoder()
 _REVISION_DECODER = msgspec.json.Decoder(Revision)
@@ -22,7 +31,7 @@ _EVENT_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
 class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What a segment's index knows of a frame: enough to plan a fold without reading it.
 
-    `links` are hashes of origins. Sessions that have one in common share history.
+    `links` are hashes of origins and of pack roots. Sessions that have one in common share history.
     """
 
     revision: Revision
@@ -54,6 +63,12 @@ def encode_frame(revision: Revision, events: Sequence[Event]) -> tuple[Frame, by
     return describe_frame(Change(revision, events), data), data
 
 
+def encode_lines(revision: Revision, lines: bytes) -> bytes:
+    """A frame of events that are already encoded, compressed for speed."""
+    compressor = zstandard.ZstdCompressor(_FAST_LEVEL, write_checksum=True)
+    return compressor.compress(_ENCODER.encode(revision) + b"\n" + lines)
+
+
 def describe_frame(change: Change, data: bytes) -> Frame:
     assert change.events and isinstance(change.events[0], SessionStart)
     return Frame(
@@ -62,9 +77,7 @@ def describe_frame(change: Change, data: bytes) -> Frame:
         size=len(data),
         crc32=zlib.crc32(data),
         events=len(change.events),
-        links=b"".join(
-            _link(event.origin) for event in change.events if event.origin and _is_linked(event)
-        ),
+        links=b"".join(map(_hash_link, _links(change.events))),
     )
 
 
@@ -98,12 +111,20 @@ def _fault_in(events: Sequence[Event]) -> str | None:
     return None
 
 
-def _is_linked(event: Event) -> bool:
-    # Any copied stretch of history holds one of these, so the other kinds need no index.
-    if isinstance(event, Message):
-        return event.role == "user"
-    return isinstance(event, ModelCall | Compaction)
+def _links(events: Sequence[Event]) -> Iterator[str]:
+    """Any copied history holds a model call, a prompt or a compaction, so those suffice."""
+    for event in events:
+        kind = type(event)
+        if (
+            kind is ModelCall
+            or kind is Compaction
+            or (type(event) is Message and event.role == "user")
+        ):
+            if event.origin:
+                yield event.origin
+        elif type(event) is PackEmission:  # a delta's base may lie in another session
+            yield from (f"pack {root}" for root in (event.root, event.base_root) if root)
 
 
-def _link(origin: str) -> bytes:
-    return hashlib.blake2b(origin.encode(), digest_size=LINK_BYTES).digest()
+def _hash_link(link: str) -> bytes:
+    return hashlib.blake2b(link.encode(), digest_size=LINK_BYTES).digest()

@@ -95,7 +95,7 @@ def seal_live(storage: Storage) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
             is_finished = _try_lock(file)
-            for frame, data in frames_of(path, file.read(), is_finished):
+            for frame, data in _frames_of(path, file.read(), is_finished):
                 if frame.revision not in known and not catalog.is_forgotten(frame.start.session):
                     known.add(frame.revision)
                     writer.add(frame, data)
@@ -110,7 +110,17 @@ def seal_live(storage: Storage) -> None:
             path.unlink()
 
 
-def frames_of(path: Path, data: bytes, is_finished: bool) -> Iterator[tuple[Frame, bytes]]:
+def damaged_open_segments(storage: Storage) -> Iterator[tuple[Path, list[str]]]:
+    """Each open segment with bytes that are no whole frame, and the sessions seen in it."""
+    for path in open_segments(storage):
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            is_finished = _try_lock(file)
+            frames = [frame for frame, _ in _frames_of(path, file.read(), is_finished)]
+            if frames and frames[-1].revision.rank != Rank.LIVE:
+                yield path, sorted({frame.start.session for frame in frames[:-1]})
+
+
+def _frames_of(path: Path, data: bytes, is_finished: bool) -> Iterator[tuple[Frame, bytes]]:
     """The whole frames of an open segment, then one that reports any bytes that are not."""
     start = skipped = 0
     while start < len(data):

@@ -28,7 +28,8 @@ class Revision(
     """A frame's first line: one reading of a session, which had `length` events.
 
     The frame holds the session's start and the events that differ from revision `base`.
-    A live frame is no whole reading but a part; the parts follow each other by `progress`.
+    Where a session is spread over several files, revisions compete within a `stretch`. A live
+    frame is no reading but one flush, and flushes follow each other by `progress`.
     """
 
     session: str
@@ -39,6 +40,7 @@ class Revision(
     length: int
     size_bytes: int
     base: str | None = None
+    stretch: str = ""
 
     @property
     def order(self) -> tuple[int, tuple[int, ...], int, int, str]:
@@ -54,10 +56,14 @@ class Change(NamedTuple):
 
 
 def describe(
-    events: Sequence[Event], rank: int, progress: tuple[int, ...], importer_version: int
+    events: Sequence[Event],
+    rank: int,
+    progress: tuple[int, ...],
+    importer_version: int,
+    stretch: str = "",
 ) -> Revision:
     """The header for a whole reading. Equal readings get equal digests."""
-    hasher = hashlib.sha256(_ENCODER.encode([rank, progress, importer_version]))
+    hasher = hashlib.sha256(_ENCODER.encode([rank, progress, importer_version, stretch]))
     size_bytes = 0
     for first in range(0, len(events), _HASHED_AT_ONCE):
         lines = _ENCODER.encode_lines(events[first : first + _HASHED_AT_ONCE])
@@ -71,6 +77,7 @@ def describe(
         importer_version=importer_version,
         length=len(events),
         size_bytes=size_bytes,
+        stretch=stretch,
     )
 
 
@@ -91,7 +98,7 @@ def current_start(starts: Sequence[tuple[Revision, SessionStart]]) -> SessionSta
         return starts[0][1]
     ranked = sorted(starts, key=lambda pair: pair[0].order, reverse=True)
     best, *others = (start for _, start in ranked)
-    if ranked[0][0].rank == Rank.LIVE:  # the earliest part opens a live session
+    if ranked[0][0].rank == Rank.LIVE:  # the earliest flush opens a live session
         best, *others = reversed([best, *others])
     for other in others:
         gaps = (name for name in best.__struct_fields__ if getattr(best, name) is None)
@@ -99,20 +106,17 @@ def current_start(starts: Sequence[tuple[Revision, SessionStart]]) -> SessionSta
     return best
 
 
-def current_events(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
-    """A session as folds see it, whatever the order and number of its imports.
+def current_events(start: SessionStart, readings: Sequence[Change]) -> list[Event]:
+    """The events of the current revision.
 
-    A billed call that the current revision lacks is kept, as an aside at the end, and each call has
-    the highest usage that any revision saw.
+    A billed call that it lacks is kept, as an aside at the end, and each call has the highest
+    usage that any revision saw.
     """
-    readings = [change for change in stored if change.revision.rank != Rank.LIVE]
-    if not readings:
-        return _joined_live_parts(start, stored)
     current = max((change.revision for change in readings), key=lambda revision: revision.order)
     events = _rebuild(current, readings)
     events[0] = start
     if any(change.revision.digest != current.digest for change in readings):
-        _keep_billed_calls(events, _billed_calls(readings))
+        _keep_billed_calls(events, _billed_calls(readings, start.agent))
     return events
 
 
@@ -147,7 +151,7 @@ def _chain_to(digest: str, readings: Sequence[Change]) -> list[Change]:
     return [change for change in readings if change.revision.digest == digest]
 
 
-def _billed_calls(readings: Sequence[Change]) -> dict[str, ModelCall]:
+def _billed_calls(readings: Sequence[Change], agent: str) -> dict[str, ModelCall]:
     """Every call ever seen, less what a later importer took back on reading the same source."""
     in_order = sorted(readings, key=lambda change: change.revision.order)
     latest_reading = {change.revision.order[:2]: change.revision for change in in_order}
@@ -158,6 +162,8 @@ def _billed_calls(readings: Sequence[Change]) -> dict[str, ModelCall]:
             retracted.update((call.call_id, revision.importer_version) for call in misread)
     calls: dict[str, ModelCall] = {}
     for revision, events in in_order:
+        if events and getattr(events[0], "agent", agent) != agent:
+            continue  # another format names the same calls differently
         for call in _rebuild(revision, readings) if retracted else events or ():
             if not isinstance(call, ModelCall) or not call.call_id:
                 continue
@@ -183,11 +189,3 @@ def _highest_usage(call: ModelCall, other: ModelCall) -> ModelCall:
         if (theirs := getattr(other, name)) is not None and theirs > (getattr(call, name) or 0)
     }
     return replace(call, **higher) if higher else call
-
-
-def _joined_live_parts(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
-    parts = {change.revision.order: change.events for change in stored if change.events}
-    events: list[Event] = [start]
-    for _, part in sorted(parts.items()):
-        events += [replace(event, position=at) for at, event in enumerate(part[1:], len(events))]
-    return events

@@ -129,7 +129,8 @@ def sweep(storage: Storage, *, everything: bool = False) -> None:
 
 def _is_replaced(lost: Frame, catalog: Catalog, damaged: Collection[Frame]) -> bool:
     """Whether an intact frame holds the same revision, or the whole of the current one."""
-    own = catalog.sessions.get(lost.revision.session, [])
+    frames = catalog.sessions.get(lost.revision.session, [])
+    own = [frame for frame in frames if frame.revision.stretch == lost.revision.stretch]
     intact = [frame.revision for frame in own if frame not in damaged]
     current = max((frame.revision.order for frame in own), default=None)
     return any(

@@ -27,11 +27,14 @@ def salvage(
 ) -> list[T]:
     """The records in `line`. Each loss and each repair is reported as (cause, repaired)."""
     records = []
+    text, is_mended = _mend_text(line)
     try:
-        for value in _whole_values(_mend_text(line, report), report):
+        for value in _whole_values(text, report):
             records += _without_bad_fields(value, decode, report)
     except RecursionError as error:
         report(describe(error), False)
+    if records and is_mended:
+        report("broken characters were replaced with U+FFFD", True)
     return records
 
 
@@ -79,13 +82,12 @@ def _unquoted(fault: str) -> str:
     return re.sub(r"value .*?( - at `|$)", r"value\1", fault, count=1)
 
 
-def _mend_text(line: bytes, report: Callable[[str, bool], None]) -> str:
+def _mend_text(line: bytes) -> tuple[str, bool]:
     """Half a surrogate pair and bytes that are not UTF-8 become U+FFFD."""
     text = line.decode("utf-8", "replace")
     mended = _ESCAPES.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
-    if mended != text or text.count("\ufffd") > line.count("\ufffd".encode()):
-        report("broken characters were replaced with U+FFFD", True)
-    return mended.strip("\ufeff\0 \t\r\n")
+    is_mended = mended != text or text.count("\ufffd") > line.count("\ufffd".encode())
+    return mended.strip("\ufeff\0 \t\r\n"), is_mended
 
 
 def _whole_values(text: str, report: Callable[[str, bool], None]) -> Iterator[Any]:

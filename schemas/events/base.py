@@ -13,6 +13,8 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**48)]
 STAND_IN_PREFIX = "source:"
 """Starts the id of a stand-in: a session that only holds the problems of a file that gave none."""
 
+_IMAGE_TOKENS = 1500
+
 NO_PARENT = -1
 """The `parent` of an event that starts a branch from an empty context."""
 
@@ -48,3 +50,10 @@ class Content(Event, frozen=True, kw_only=True):
     images: Count = 0
     tokens: Count | None = None
     preview: str | None = None
+
+    @property
+    def estimated_tokens(self) -> int:
+        """The source's own count, else a token for every four characters."""
+        if self.tokens is not None:
+            return self.tokens
+        return (self.chars // 4 + self.images * _IMAGE_TOKENS) or 1

@@ -103,6 +103,7 @@ class ToolResult(Content, frozen=True, kw_only=True, tag="tool_result"):
     """The answer to a call. `is_error` covers a non-zero exit, and is null if the source is silent.
 
     `committed` says that a `git commit` in the command is known to have succeeded.
+    `saved_tokens` is what a compressing tool says that it spared.
     """
 
     call_id: str
@@ -110,6 +111,7 @@ class ToolResult(Content, frozen=True, kw_only=True, tag="tool_result"):
     exit_code: int | None = None
     test: TestRun | None = None
     committed: bool = False
+    saved_tokens: int | None = None
 
 
 class Eviction(Event, frozen=True, kw_only=True, tag="eviction"):

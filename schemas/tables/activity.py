@@ -56,7 +56,7 @@ class ToolCallRow(EventRow, kw_only=True):
 
     `carry_cost_usd` is the result's share of the input cost of every later call that carried it;
     `argument_carry_cost_usd` is the same for the arguments. `is_estimated` says that the provider's
-    counts could not calibrate the result.
+    counts could not calibrate the result. `saved_tokens` is what a compressing tool spared.
     """
 
     call_id: str
@@ -68,6 +68,7 @@ class ToolCallRow(EventRow, kw_only=True):
     duration_ms: int | None
     argument_tokens: int
     result_tokens: int | None
+    saved_tokens: int | None
     is_estimated: bool | None
     carry_cost_usd: float | None
     argument_carry_cost_usd: float | None

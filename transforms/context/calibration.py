@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 
-from ctxfold.schemas.events import Content, ModelCall
+from ctxfold.schemas.events import ModelCall
 from ctxfold.transforms.context.parts import Category, Item
 
-_CHARS_PER_TOKEN = 4
-_IMAGE_TOKENS = 1500
 # Dense text reaches three times its estimate, and each block has some framing. Growth beyond
 # that came from something that the transcript does not show.
 _MOST_TOKENS_PER_ESTIMATE = 3
 _FRAMING_TOKENS = 60
 _OUTPUT = frozenset({Category.ASSISTANT_TEXT, Category.THINKING, Category.TOOL_ARGUMENTS})
-
-
-def estimate(event: Content) -> int:
-    if event.tokens is not None:
-        return event.tokens
-    return max(1, event.chars // _CHARS_PER_TOKEN + event.images * _IMAGE_TOKENS)
 
 
 def calibrate(items: Sequence[Item], growth: int, previous: ModelCall) -> int:

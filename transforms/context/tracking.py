@@ -18,7 +18,7 @@ from ctxfold.schemas.events import (
     ToolResult,
 )
 from ctxfold.transforms.bill import BilledCall
-from ctxfold.transforms.context.calibration import calibrate, estimate, fit
+from ctxfold.transforms.context.calibration import calibrate, fit
 from ctxfold.transforms.context.parts import Category, Context, Drop, DropKind, Item, Span, Step
 
 _BY_ROLE = {
@@ -105,7 +105,9 @@ class _Tracker:
             return
         else:
             category = _BY_ACCESS.get(type(event), Category.OTHER_RESULTS)
-        item = Item(event, event.position, category, estimate(event), call, event.tokens is None)
+        item = Item(
+            event, event.position, category, event.estimated_tokens, call, event.tokens is None
+        )
         self.context.items[event.position] = item
         self.unsized.append(item)
         if isinstance(event, ToolResult):

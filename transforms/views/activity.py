@@ -100,6 +100,7 @@ def fold_tool_calls(session: Session) -> Iterator[ToolCallRow]:
             duration_ms=None if duration is None else max(0, duration // _MILLISECOND),
             argument_tokens=arguments.tokens,
             result_tokens=answer.tokens if answer else None,
+            saved_tokens=result.saved_tokens if result else None,
             is_estimated=answer.is_estimated if answer else None,
             carry_cost_usd=answer.carry_cost_usd if answer else None,
             argument_carry_cost_usd=arguments.carry_cost_usd,

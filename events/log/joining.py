@@ -1,0 +1,86 @@
+"""Makes one session of what arrived in pieces: stretches in several files, or live flushes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxfold.events.log.rank import Rank
+from ctxfold.events.log.revisions import Change, current_events
+from ctxfold.schemas.events import NO_PARENT, Compaction, Event, Eviction, SessionStart
+
+
+def session_events(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
+    """The session as folds see it, whatever the order and number of its imports."""
+    rank = max(change.revision.rank for change in stored)
+    if rank == Rank.LIVE:
+        return _join_flushes(start, stored)
+    stretches: dict[str, list[Change]] = defaultdict(list)
+    for change in stored:
+        if change.revision.rank != Rank.LIVE:
+            stretches[change.revision.stretch].append(change)
+    best = [
+        own for _, own in sorted(stretches.items()) if any(c.revision.rank == rank for c in own)
+    ]
+    if len(best) == 1:
+        return current_events(start, best[0])
+    joined = _Joined(start, lambda event: event.origin or getattr(event, "call_id", None))
+    for number, changes in enumerate(best):
+        joined.extend(current_events(start, changes)[1:], numbering=number)
+    times = [event.ts for event in joined.events if event.ts]
+    return [replace(start, ts=min(times, default=None)), *joined.events[1:]]
+
+
+def _join_flushes(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
+    """A flush's progress is its time, then the number of its recorder."""
+    flushes = {change.revision.order: change for change in stored if change.events}
+    joined = _Joined(start, lambda event: event.origin)
+    for _, (revision, events) in sorted(flushes.items()):
+        joined.extend((events or ())[1:], numbering=revision.progress[-1])
+    return joined.events
+
+
+class _Joined:
+    """Renumbers each piece's events, and drops those that an earlier piece held by `name`."""
+
+    def __init__(self, start: SessionStart, name: Callable[[Event], str | None]) -> None:
+        self.events: list[Event] = [start]
+        self._name = name
+        self._known: dict[Hashable, int] = {}
+        self._moved: dict[int, dict[int, int]] = {}
+
+    def extend(self, piece: Sequence[Event], numbering: int) -> None:
+        """Pieces with the same `numbering` may refer to each other's positions."""
+        moved = self._moved.setdefault(numbering, {NO_PARENT: NO_PARENT, 0: len(self.events) - 1})
+        named = {}
+        for event in piece:
+            if event.position in moved:
+                continue  # a flush that failed late was tried again
+            identity = self._identity(event)
+            position = moved[event.position] = self._known.get(identity, len(self.events))
+            if position == len(self.events):
+                self.events.append(_renumbered(event, moved))
+                if identity:
+                    named[identity] = position
+        self._known |= named
+
+    def _identity(self, event: Event) -> Hashable:
+        name = self._name(event)
+        return name and (
+            type(event),
+            name,
+            getattr(event, "path", None),
+            getattr(event, "role", None),
+        )
+
+
+def _renumbered(event: Event, moved: dict[int, int]) -> Event:
+    changes: dict[str, Any] = {"position": moved[event.position]}
+    if event.parent is not None:
+        changes["parent"] = moved.get(event.parent)
+    if isinstance(event, Compaction) and event.kept_from is not None:
+        changes["kept_from"] = moved.get(event.kept_from)
+    if isinstance(event, Eviction):
+        changes["positions"] = tuple(moved[at] for at in event.positions if at in moved)
+    return replace(event, **changes)

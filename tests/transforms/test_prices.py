@@ -1,0 +1,85 @@
+import random
+from datetime import UTC, date, datetime, timedelta
+
+import genai_prices
+import pytest
+
+from ctxfold.schemas.events import ModelCall, UsageTotal
+from ctxfold.schemas.settings import Price
+from ctxfold.transforms.bill import bill
+from ctxfold.transforms.prices import PriceList
+from tests.support import rows_of, session_of
+
+MODELS = "claude-opus-4-6", "claude-sonnet-4-5", "gpt-5.4", "gemini-2.5-pro", "deepseek-chat"
+
+
+def cost(prices=(), day="2026-03-02", **usage):
+    call = ModelCall(ts=datetime.fromisoformat(day).replace(tzinfo=UTC), **usage)
+    return bill([call], (), PriceList(prices))[0].cost_usd
+
+
+def test_the_fast_path_agrees_with_the_price_library():
+    draw, prices = random.Random(0), PriceList()
+    for _ in range(300):
+        model = draw.choice(MODELS)
+        ts = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=draw.randrange(500_000))
+        fresh, read, written, hour, output = (draw.randrange(120_000) for _ in range(5))
+        call = ModelCall(
+            ts=ts,
+            model=model,
+            input_tokens=fresh,
+            cache_read_tokens=read,
+            cache_write_tokens=written + hour,
+            cache_write_1h_tokens=hour,
+            output_tokens=output,
+        )
+        usage = genai_prices.Usage(
+            input_tokens=fresh + read + written + hour,
+            cache_read_tokens=read,
+            cache_write_tokens=written + hour,
+            cache_write_1h_tokens=hour,
+            output_tokens=output,
+        )
+        expected = genai_prices.calc_price(usage, model, genai_request_timestamp=ts).total_price
+        assert bill([call], (), prices)[0].cost_usd == pytest.approx(float(expected))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["anthropic/claude-sonnet-4-5", "claude-sonnet-4-5@20250929", "Claude-Sonnet-4-5[1m]",
+     "global.anthropic.claude-sonnet-4-5-20250929-v1:0"],
+)  # fmt: skip
+def test_gateways_spellings_find_the_model(name):
+    assert cost(model=name, provider="a gateway", input_tokens=1000) == pytest.approx(0.003)
+
+
+def test_an_unknown_model_or_missing_usage_is_unpriced_not_free():
+    assert cost(model="home-made", input_tokens=1000) is None
+    assert cost(model="claude-sonnet-4-5") is None
+
+
+def test_overrides_apply_by_date_and_size():
+    since = date(2026, 3, 1)
+    prices = [
+        Price(model="home-*", input=1, output=1),
+        Price(model="home-*", input=2, output=1, since=since),
+        Price(model="home-*", input=4, output=1, since=since, above_tokens=10**6),
+        Price(model="claude-*", input=0, output=0, since=since),
+    ]
+    assert cost(prices, "2026-02-28", model="home-made", cache_read_tokens=10**6) == 1
+    assert cost(prices, model="home-made", input_tokens=10**6) == 2
+    assert cost(prices, model="home-made", input_tokens=2 * 10**6) == 8
+    assert cost(prices, model="claude-sonnet-4-5", input_tokens=1000) == 0
+    assert cost(prices, "2026-02-28", model="claude-sonnet-4-5", input_tokens=1000) == 0.003
+
+
+def test_a_total_is_shared_among_the_calls_that_have_no_usage():
+    total = UsageTotal(calls=4, input_tokens=110, output_tokens=2)
+    session = session_of(ModelCall(input_tokens=10), ModelCall(), ModelCall(), total)
+    rows = rows_of("model_calls", [session])
+    assert [(row.input_tokens, row.output_tokens, row.is_estimated) for row in rows] == [
+        (10, None, False),
+        (33, 0, True),
+        (33, 1, True),
+        (34, 1, True),
+    ]

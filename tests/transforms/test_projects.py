@@ -1,0 +1,75 @@
+import subprocess
+
+import pytest
+
+from ctxfold.schemas.events import SessionStart
+from ctxfold.transforms.projects import normalise_remote, place_sessions
+from tests.support import sessions_of
+from tests.transcripts import Transcript
+
+
+def places(*starts, aliases=None):
+    named = {str(n): SessionStart(session=str(n), agent="a", **s) for n, s in enumerate(starts)}
+    return list(place_sessions(named, aliases or {}).values())
+
+
+def projects(*starts, aliases=None):
+    return [place.project for place in places(*starts, aliases=aliases)]
+
+
+@pytest.mark.parametrize(
+    "remote",
+    ["acme/shop", "git@github.com:Acme/shop.git", "https://github.com/acme/shop/",
+     "ssh://git.example.org:22/acme/shop.git", "github.com/acme/shop"],
+)  # fmt: skip
+def test_spellings_of_a_remote_are_one(remote):
+    assert normalise_remote(remote) == "acme/shop"
+
+
+@pytest.mark.parametrize(
+    "cwd",
+    ["/home/b/shop", "/home/a/shop/.worktrees/fix/cart", "/home/a/shop/.claude/worktrees/x",
+     "/home/a/shop.worktrees/x", "/home/a/.codex/worktrees/1f/shop", "C:/dev/Shop"],
+)  # fmt: skip
+def test_one_repository_is_one_project_with_one_spelling_of_its_files(cwd):
+    known, other = places({"cwd": "/home/a/shop", "remote": "acme/shop"}, {"cwd": cwd})
+    assert (known.project, other.project) == ("acme/shop", "acme/shop")
+    assert other.relative(f"{cwd}/src/a.py") == "src/a.py"
+
+
+def test_a_subfolder_belongs_to_its_checkout_and_a_subagent_to_its_parent():
+    found = places(
+        {"cwd": "/a/shop/src", "remote": "acme/shop"},
+        {"cwd": "/a/shop/docs"},
+        {"cwd": "/b/tool"},
+        {"cwd": "/b/tool/lib", "parent_session": "2"},
+        {"parent_session": "3"},
+    )
+    assert [(place.project, place.roots) for place in found] == [
+        *[("acme/shop", ("/a/shop",))] * 2,
+        *[("tool", ("/b/tool",))] * 3,
+    ]
+
+
+def test_repositories_that_share_a_name_stay_apart():
+    starts = [{"cwd": "/a/api", "remote": "x/api"}, {"cwd": "/b/api", "remote": "y/api"}]
+    assert projects(*starts, {"cwd": "/b/api"}, {"cwd": "/c/api"}, {}) == [
+        "x/api", "y/api", "y/api", "api", None
+    ]  # fmt: skip
+
+
+def test_aliases_win_by_name_or_by_folder():
+    starts = {"cwd": "/a/shop", "remote": "old/shop"}, {"cwd": "/tmp/try-1"}, {"cwd": "/a/tool"}
+    aliases = {"old/shop": "shop", "/tmp/*": "scratch"}
+    assert projects(*starts, aliases=aliases) == ["shop", "scratch", "tool"]
+
+
+def test_a_checkout_present_at_import_gives_the_root_and_the_remote_without_its_login(tmp_path):
+    (tmp_path / "work/src").mkdir(parents=True)
+    remote = "https://me:hunter2@git.example.org/acme/shop.git"
+    for command in (["init", "-q"], ["remote", "add", "origin", remote]):
+        subprocess.run(["git", *command], cwd=tmp_path / "work", check=True)
+    transcript = Transcript(cwd=str(tmp_path / "work/src")).prompt()
+    [session] = sessions_of(transcript.save(tmp_path))
+    assert session.start.remote == "https://git.example.org/acme/shop.git"
+    assert (session.place.project, session.place.roots) == ("acme/shop", (str(tmp_path / "work"),))

@@ -1,0 +1,129 @@
+"""Beam transforms for your own jobs: `pipeline | ReadSessions(store) | FoldHeatmap()`.
+
+Each wires the plain function that `ctxfold fold` uses, so both give the same rows.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+import apache_beam as beam
+
+from ctxfold.events.log.catalog import open_catalog
+from ctxfold.events.log.storage import open_storage, store_location
+from ctxfold.events.settings import read_settings
+from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.settings import Settings
+from ctxfold.schemas.tables import Row
+from ctxfold.schemas.tables.heatmap import HeatmapRow
+from ctxfold.transforms.families import Family, in_batches, plan_families, read_sessions
+from ctxfold.transforms.session import Session
+from ctxfold.transforms.views import views
+from ctxfold.transforms.views.heatmap import add_heat, fold_heatmap_entries, heat_of
+
+
+class ReadSessions(beam.PTransform):  # type: ignore[misc]
+    """Every session in a store's log as it stands when the graph is built, each as one `Session`.
+
+    Workers read the frames themselves. Sessions come in no order; each one's events are in order.
+    """
+
+    def __init__(self, store: str | os.PathLike[str] | None = None) -> None:
+        super().__init__()
+        self._location = open_storage(store_location(store)).location
+        open_catalog(open_storage(self._location))
+
+    def expand(self, begin: beam.Pipeline) -> beam.PCollection:
+        storage = open_storage(self._location)
+        settings = read_settings(storage)
+        batches = list(in_batches(plan_families(open_catalog(storage), settings)))
+        read = beam.FlatMap(_read_batch, self._location, settings).with_output_types(Session)
+        return begin | "Plan" >> beam.Create(batches).with_output_types(Any) | "Read" >> read
+
+
+class FoldView(beam.PTransform):  # type: ignore[misc]
+    """The rows of any table that is folded session by session, such as `model_calls`."""
+
+    def __init__(self, table: str) -> None:
+        if table not in views():
+            raise UsageError(f"No view {table!r}. Choose from {', '.join(sorted(views()))}.")
+        super().__init__(f"Fold {table}")
+        self._table = table
+
+    def expand(self, sessions: beam.PCollection) -> beam.PCollection:
+        row = views()[self._table].table.row
+        return sessions | beam.FlatMap(_fold, self._table).with_output_types(row)
+
+
+class _FoldNamedView(FoldView):
+    table: ClassVar[str]
+
+    def __init__(self) -> None:
+        super().__init__(self.table)
+
+
+class FoldEpisodes(_FoldNamedView):
+    """Sessions to rows of `episodes`."""
+
+    table = "episodes"
+
+
+class FoldReferenceGraph(_FoldNamedView):
+    """Sessions to rows of `reference_edges`."""
+
+    table = "reference_edges"
+
+
+class FoldBudgetTrace(_FoldNamedView):
+    """Sessions to rows of `budget_trace`."""
+
+    table = "budget_trace"
+
+
+class FoldPackDeltas(_FoldNamedView):
+    """Sessions to rows of `pack_deltas`."""
+
+    table = "pack_deltas"
+
+
+class FoldHeatmap(beam.PTransform):  # type: ignore[misc]
+    """Sessions to rows of `heatmap`. Only each session's sums per file are shuffled."""
+
+    def expand(self, sessions: beam.PCollection) -> beam.PCollection:
+        return (
+            sessions
+            | "Sum per session" >> beam.FlatMap(_heat_by_file)
+            | "Sum per file" >> beam.CombinePerKey(_AddHeat())
+            | beam.Values().with_output_types(HeatmapRow)
+        )
+
+
+class _AddHeat(beam.CombineFn):  # type: ignore[misc]
+    def create_accumulator(self) -> None:
+        return None
+
+    def add_input(self, so_far: HeatmapRow | None, row: HeatmapRow) -> HeatmapRow:
+        return add_heat([so_far, row]) if so_far else row
+
+    def merge_accumulators(self, parts: Iterable[HeatmapRow | None]) -> HeatmapRow | None:
+        rows = [row for row in parts if row]
+        return add_heat(rows) if rows else None
+
+    def extract_output(self, row: HeatmapRow) -> HeatmapRow:
+        return row
+
+
+def _read_batch(families: list[Family], location: str, settings: Settings) -> Iterator[Session]:
+    yield from read_sessions(open_storage(location), families, settings)
+
+
+def _fold(session: Session, table: str) -> Iterator[Row]:
+    yield from views()[table].rows(session)
+
+
+def _heat_by_file(session: Session) -> Iterator[tuple[tuple[str, str], HeatmapRow]]:
+    by_path: dict[str, list[HeatmapRow]] = {}
+    for entry in fold_heatmap_entries(session):
+        by_path.setdefault(entry.path, []).append(heat_of(entry))
+    for path, rows in by_path.items():
+        yield (session.place.project or "", path), add_heat(rows)
