@@ -29,7 +29,7 @@ class MessageWriter:
     def write(self, message: ChatMessage) -> None:
         ts = self.source.time(message.timestamp)
         text, images = fields.content(message.content)
-        if message.type == "gemini":
+        if message.type == "gemini" or message.tokens:
             self._model_call(message, ts)
             thoughts = (fields.string(one, "description") for one in fields.items(message.thoughts))
             if thinking := "".join(filter(None, thoughts)):
@@ -45,6 +45,8 @@ class MessageWriter:
             self.draft.message("error", text, ts)
         elif message.type == "info" and text.startswith("Request cancelled"):
             self.draft.message("interrupt", "", ts)
+        elif message.type not in ("info", "warning", "error"):
+            self.source.report("a message of an unknown type")
 
     def complete(self, message: ChatMessage) -> None:
         """Take what a later copy adds to a message that is already written."""

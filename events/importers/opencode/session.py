@@ -27,6 +27,11 @@ from ctxfold.schemas.events.conversation import Role
 
 AGENT = "opencode"
 
+_PART_TYPES = frozenset(
+    {"text", "reasoning", "tool", "file", "subtask", "compaction", "step-start", "step-finish"}
+    | {"agent", "patch", "retry", "snapshot"}  # these four add nothing to the context
+)
+
 
 def read_session(info: SessionInfo, messages: Iterable[StoredMessage], source: Source) -> Draft:
     writer = _SessionWriter(info, source)
@@ -66,6 +71,9 @@ class _SessionWriter:
             if self._start.ts and self._ts < self._start.ts and not self._start.relation:
                 self._draft.amend(0, relation="fork")
         self._starts[info.id] = len(self._draft.events)
+        for part in message.parts:
+            if part.type not in _PART_TYPES:
+                self._source.report("a part of an unknown type")
         if info.role == "user":
             self._prompt(message.parts)
         else:

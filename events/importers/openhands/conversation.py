@@ -12,11 +12,12 @@ from ctxfold.events.reading import fields, known_tools
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.times import parse_zone
-from ctxfold.schemas.events import NO_PARENT, Compaction, Eviction, ModelCall
+from ctxfold.schemas.events import NO_PARENT, Compaction, Eviction, ModelCall, Opaque
 from ctxfold.schemas.events.conversation import Role
 
 _NO_PARENT_ID = "__root__"
 _STILL_RUNNING = -1
+_LABEL_CHARS = 40
 
 
 class Record(msgspec.Struct):
@@ -105,9 +106,12 @@ class Conversation:
                 self._message("error", record.detail, record)
             case "PauseEvent" | "InterruptEvent":
                 self._draft.message("interrupt", "", self._ts, origin=digest(record.id, 16))
-            case "ConversationStateUpdateEvent" if self._totals:
+            case "ConversationStateUpdateEvent":
                 stats = record.value if record.key == "stats" else fields.dig(record.value, "stats")
-                self._unclaimed += self._totals.advance(stats, record.id, self._ts)
+                if self._totals:
+                    self._unclaimed += self._totals.advance(stats, record.id, self._ts)
+            case _:
+                self._draft.add(Opaque(ts=self._ts, label=record.kind[:_LABEL_CHARS]))
 
     def _message(self, role: Role, content: object, record: Record) -> None:
         text, images = fields.content(content)

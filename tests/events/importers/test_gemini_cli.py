@@ -216,3 +216,12 @@ def test_a_shorter_history_of_new_messages_is_a_compaction(tmp_path):
     history = saved(synthetic("n1", "user", {"text": "So far."}))
     session = chat(tmp_path, gemini_prompt(1), gemini_reply(2, 1000), history)
     assert outline(session) == "user model_call assistant compaction injected"
+
+
+def test_a_message_of_an_unknown_type_is_reported_unless_it_was_billed(tmp_path):
+    odd = [{**message, "type": "model"} for message in (gemini_prompt(1), gemini_reply(2, 1000))]
+    session = chat(tmp_path, *odd)
+    assert (usage_of([session]), causes_of([session])) == (
+        USAGE[:1],
+        ["a message of an unknown type"],
+    )

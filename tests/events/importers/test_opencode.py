@@ -157,3 +157,8 @@ def test_only_databases_are_looked_for(tmp_path):
         (folder / name).touch()
     assert IMPORTER.usual_folders(tmp_path, {}) == [folder / "opencode.db"]
     assert IMPORTER.usual_folders(tmp_path, {"OPENCODE_DB": "x.db"}) == [folder / "x.db"]
+
+
+def test_a_part_of_an_unknown_type_is_reported(tmp_path):
+    session = exported(tmp_path, opencode_reply(1, 1000, {"type": "patch"}, {"type": "audio"}))
+    assert (usage_of([session]), causes_of([session])) == (USAGE[:1], ["a part of an unknown type"])

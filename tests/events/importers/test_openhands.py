@@ -110,3 +110,7 @@ def test_a_running_command_has_not_failed_and_a_refused_one_has(tmp_path):
     refusal = openhands_event(4, "UserRejectObservation", tool_call_id="c3", rejection_reason="No")
     rows = rows_of("tool_calls", [logged(tmp_path, *running, action, refusal)])
     assert [row.is_error for row in rows] == [False, True]
+
+
+def test_an_event_of_an_unknown_kind_is_kept_as_opaque(tmp_path):
+    assert outline(logged(tmp_path, openhands_event(1, "HookExecutionEvent"))) == "opaque"
