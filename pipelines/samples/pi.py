@@ -28,7 +28,7 @@ def write(script: Script, home: Path) -> None:
     header = {
         "type": "session",
         "version": 3,
-        "id": uuid4(script.key),
+        "id": uuid4(script.key, "pi"),
         "timestamp": iso(script.started_ms),
         "cwd": script.cwd,
     }
@@ -49,7 +49,7 @@ def write(script: Script, home: Path) -> None:
 def _path(script: Script) -> str:
     started = iso(script.started_ms).replace(":", "-").replace(".", "-")
     folder = f"-{script.cwd.replace('/', '-')}--"
-    return f".pi/agent/sessions/{folder}/{started}_{uuid4(script.key)}.jsonl"
+    return f".pi/agent/sessions/{folder}/{started}_{uuid4(script.key, 'pi')}.jsonl"
 
 
 class _Entries:
@@ -80,7 +80,7 @@ class _Entries:
         blocks += _text(call.text) if call.text else []
         results: list[Record] = []
         for number, action in enumerate(call.actions):
-            call_id = f"toolu_01{token(call.key, number, 22)}"
+            call_id = f"toolu_01{token(call.key, f'pi {number}', 22)}"
             request, result = _tool_use(action)
             blocks.append({"type": "toolCall", "id": call_id, **request})
             results.append({"toolCallId": call_id, "toolName": request["name"], **result})
