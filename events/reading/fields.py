@@ -81,13 +81,14 @@ def content(value: object) -> Text:
 def each(source: Source, values: Iterable[object], shape: type[T], noun: str) -> Iterator[T]:
     """The values that fit `shape`. One that does not is reported as, say, `step 12`."""
     for number, value in enumerate(values, 1):
+        known = len(source.problems)
         converted = source.convert(value, shape)
+        source.problems[known:] = [
+            msgspec.structs.replace(problem, cause=f"{noun} {number}: {problem.cause}")
+            for problem in source.problems[known:]
+        ]
         if converted is not None:
             yield converted
-        elif source.problems:
-            problem = source.problems[-1]
-            cause = f"{noun} {number}: {problem.cause}"
-            source.problems[-1] = msgspec.structs.replace(problem, cause=cause)
 
 
 def first_count(source: Source, values: object, *spellings: str) -> int | None:
