@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := schemas events transforms sinks pipelines
 
-.PHONY: demo test test-flink lint bench clean
+.PHONY: demo test test-flink lint docs bench clean
 
 demo: .venv/installed
 	$(BIN)/ctxfold demo
@@ -18,6 +18,9 @@ lint: .venv/installed build/linked
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=build/linked $(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -54,31 +54,34 @@ class Database:
         return Database(self.storage, Filter(timezone=self.where.timezone), self.snapshot)
 
     def query(self, sql: str, parameters: Parameters = None) -> Rows:
-        def fetch(result: duckdb.DuckDBPyConnection) -> Rows:
+        def fetch() -> Rows:
+            result = self._connection.execute(sql, parameters)
             return Rows([column[0] for column in result.description or ()], result.fetchall())
 
-        return self._run(sql, parameters, fetch)
+        return self._run(sql, fetch)
 
     def one(self, sql: str, parameters: Parameters = None) -> dict[str, Any]:
         """The only row of an aggregate."""
         return self.query(sql, parameters).dicts()[0]
 
     def arrow(self, sql: str, parameters: Parameters = None) -> "pa.Table":
-        return self._run(sql, parameters, lambda result: result.to_arrow_reader().read_all())
+        return self._run(sql, lambda: self._relation(sql, parameters).to_arrow_table())
 
     def batches(self, sql: str, parameters: Parameters = None) -> "pa.RecordBatchReader":
         """The result in bounded memory. Read it to the end before the next query."""
-        return self._run(sql, parameters, lambda result: result.to_arrow_reader(100_000))
+        return self._run(sql, lambda: self._relation(sql, parameters).to_arrow_reader(100_000))
 
-    def _run(
-        self, sql: str, parameters: Parameters, fetch: Callable[[duckdb.DuckDBPyConnection], T]
-    ) -> T:
+    def _relation(self, sql: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
+        relation: duckdb.DuckDBPyRelation | None = self._connection.sql(sql, params=parameters)
+        return self._connection.sql("SELECT true AS done LIMIT 0") if relation is None else relation
+
+    def _run(self, sql: str, fetch: Callable[[], T]) -> T:
         if not sql.strip(" \t\r\n;"):
             raise UsageError("The query is empty.")
         while True:
             try:
                 self._define_tables_in(sql)
-                return fetch(self._connection.execute(sql, parameters))
+                return fetch()
             except duckdb.Error as error:
                 if not self._move_to_latest_snapshot():
                     raise QueryError(self._explain(error)) from None

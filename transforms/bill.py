@@ -86,12 +86,13 @@ def _share_total(total: UsageTotal, calls: list[ModelCall], length: int) -> dict
     if not takers and any(unaccounted.values()):
         missing = max(missing, 1)
     takers += [
-        ModelCall(session=total.session, position=length + index, ts=total.ts, aside=True)
+        ModelCall(session=total.session, position=length + index, aside=True)
         for index in range(missing)
     ]
     return {
         call.position: replace(
             call,
+            ts=call.ts or total.ts,
             model=call.model or total.model,
             provider=call.provider or total.provider,
             **{name: (amount + index) // len(takers) for name, amount in unaccounted.items()},

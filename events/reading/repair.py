@@ -125,11 +125,10 @@ def _trailing_values(text: str, torn: int) -> tuple[list[object], int]:
     """
     if text.endswith("}"):
         first_key = text[torn : text.find(":", torn) + 1]
-        starts = _OBJECT_START.finditer(text, torn + 1)
         attempts = 0
-        for start in (match.start() for match in starts):
-            nested = text[max(torn, start - 64) : start].rstrip().endswith(('":', '":[', "},", "["))
-            if nested and not text.startswith(first_key, start):
+        for start in (match.start() for match in _OBJECT_START.finditer(text, torn + 1)):
+            before = text[max(torn, start - 64) : start].rstrip()
+            if before.endswith(('":', "},", "[")) and not text.startswith(first_key, start):
                 continue
             values, end = _leading_values(text, start)
             if end == len(text):

@@ -25,7 +25,6 @@ _DEFAULT_DIRECTORY_LIMIT = 15
 @click.option(
     "--cold",
     metavar="CHECKOUT",
-    type=click.Path(exists=True, file_okay=False, allow_dash=True),
     help="A checkout's files that were never read; - takes paths on standard input.",
 )
 @click.option("--credit", is_flag=True, help="Each agent's credit for files that others read too.")
@@ -105,7 +104,9 @@ def _note_left_out(rows: Rows, total: int) -> None:
 def _cold_files(database: Database, checkout: str) -> list[str]:
     if checkout == "-":
         return heatmap.cold_files(database, filter(None, sys.stdin.read().splitlines()), None)
-    folder = Path(checkout).resolve()
+    folder = Path(checkout).expanduser().resolve()
+    if not folder.is_dir():
+        raise UsageError(f"--cold {checkout}: no such folder.")
     root, remote = find_checkout(folder.as_posix())
     root = root or folder.as_posix()
     if database.where.project is None and (project := _project_at(database, root, remote)):

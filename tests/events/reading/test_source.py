@@ -14,7 +14,11 @@ from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.times import parse_time
 from ctxfold.schemas.errors import SourceError
 
-RECORDS = [{"n": 1, "in": {"text": "größe"}}, {"n": 2, "in": {"list": [{"n": 9}]}}, {"n": 3}]
+RECORDS = [
+    {"n": 1, "in": {"text": "größe"}},
+    {"n": 2, "in": {"list": [{"m": 9}, {"m": 8}]}},
+    {"n": 3},
+]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
 
 

@@ -1,0 +1,52 @@
+import shlex
+import tempfile
+from pathlib import Path
+
+import click
+
+from ctxfold.events.log.catalog import Catalog, start_of
+from ctxfold.events.log.storage import data_folder, open_storage
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.pipelines.commands.run import run
+from ctxfold.pipelines.import_options import ImportRequest
+from ctxfold.pipelines.options import cores
+from ctxfold.pipelines.runners import Runner
+from ctxfold.schemas.errors import UsageError
+from ctxfold.sinks.database import Database
+
+_MACHINE = "ctxfold-demo"
+
+
+@click.command("demo")
+@click.option("--store", metavar="PATH", help="Default: a demo store in your data folder.")
+@click.option("--out", metavar="FILE", help="Where the report goes. Default: in the demo store.")
+def command(store: str | None, out: str | None) -> None:
+    """Try ctxfold on generated sessions, in a store of their own.
+
+    Writes a month of invented Claude Code, Codex and pi transcripts, runs them, and makes a report.
+    Your own transcripts and your own store are not touched.
+
+    \b
+    Example:
+      ctxfold demo --out demo.html
+    """
+    from ctxfold.pipelines.samples import write_samples
+    from ctxfold.sinks.report import write_report
+
+    storage = open_storage(store or data_folder() / "demo")
+    if any(start_of(frames).machine != _MACHINE for frames in Catalog(storage).sessions.values()):
+        raise UsageError(
+            f"{storage.location} holds real sessions. Give the demo a store of its own."
+        )
+    with tempfile.TemporaryDirectory(prefix="ctxfold-demo-") as folder:
+        write_samples(Path(folder))
+        run(
+            ImportRequest((folder,), ImportOptions(machine=_MACHINE)),
+            Runner(workers=cores()),
+            storage,
+        )
+    beside_store = Path(storage.location if "://" not in storage.location else ".", "report.html")
+    report = Path(out) if out else beside_store
+    write_report(Database(storage), report)
+    print(f"\nThe report is {report}")
+    print(f"To explore: ctxfold heatmap --store {shlex.quote(storage.location)}")
