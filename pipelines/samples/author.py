@@ -198,8 +198,7 @@ class Author:
         self.script.steps.append(
             Compaction(self._key(), self.now_ms, before, after, summary, is_manual)
         )
-        # What the agent can no longer see, it must read again before it edits.
-        self.workspace.reads.clear()
+        self.workspace.forget()
 
     def _prose(self, most_sentences: int) -> str:
         return texts.prose(self.project, self.rng, self.rng.randint(1, most_sentences))

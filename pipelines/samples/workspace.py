@@ -22,6 +22,11 @@ class Workspace:
         self.popularity = list(itertools.accumulate(1 / n for n in range(1, len(self.paths) + 1)))
         self.edited: dict[str, tuple[str, ...]] = {}
         self.reads: list[Read] = []
+        self.missed: list[Read] = []
+
+    def forget(self) -> None:
+        """After a compaction the agent edits nothing unread, and first fetches its last reads."""
+        self.missed, self.reads = self.reads[-2:], []
 
     def lines(self, path: str) -> tuple[str, ...]:
         return self.edited.get(path) or source_lines(self.project, path)
@@ -30,8 +35,8 @@ class Workspace:
         """Mostly a range of a popular file, and sometimes what was read before."""
         path = self._popular_paths(1)[0]
         first, last = 1, len(self.lines(path))
-        if self.reads and self.rng.random() < 0.15:
-            earlier = self.rng.choice(self.reads)
+        if self.missed or (self.reads and self.rng.random() < 0.15):
+            earlier = self.missed.pop() if self.missed else self.rng.choice(self.reads)
             path, first, last = earlier.path, earlier.first_line, earlier.last_line
         elif last > 150 and self.rng.random() < 0.8:
             first = self.rng.randrange(1, last - 60, 10)
