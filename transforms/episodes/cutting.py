@@ -10,6 +10,8 @@ from ctxfold.schemas.events import (
     FileWrite,
     Message,
     ModelCall,
+    Problem,
+    RecordedEpisode,
     StatedOutcome,
     ToolCall,
     ToolResult,
@@ -29,6 +31,7 @@ class Episode:
     prompt: Message | None
     position: int
     last_position: int = -1
+    is_last: bool = False
     events: list[Event] = field(default_factory=list)
     calls: list[BilledCall] = field(default_factory=list)
 
@@ -49,8 +52,10 @@ def cut(session: Session) -> list[Episode]:
     starts = [episode.position for episode in episodes]
     for call in own_calls:
         episodes[max(0, bisect_right(starts, call.event.position) - 1)].calls.append(call)
-    for episode, end in zip(episodes, [*starts[1:], len(session.events)], strict=False):
-        episode.last_position = max(episode.position, end - 1)
+    for episode, following in zip(episodes, [*starts[1:], None], strict=False):
+        episode.is_last = following is None
+        end = _last_position(session) if following is None else following - 1
+        episode.last_position = max(episode.position, end)
     return [episode for episode in episodes if _has_own_work(episode, session)]
 
 
@@ -80,6 +85,12 @@ def _cut_events(session: Session) -> list[Episode]:
         if event.position not in copies:
             episode.events.append(event)
     return episodes
+
+
+def _last_position(session: Session) -> int:
+    """Problems and recorded episodes come after the work, and are no part of it."""
+    work = (e for e in reversed(session.events) if not isinstance(e, Problem | RecordedEpisode))
+    return next(work).position
 
 
 def _has_own_work(episode: Episode, session: Session) -> bool:

@@ -17,10 +17,12 @@ _SECOND = timedelta(seconds=1)
 
 
 def fold_episodes(session: Session) -> Iterator[EpisodeRow]:
-    for episode in cut(session):
-        yield _cut_row(session, episode)
+    """An episode that was exported to another tool, and came back from it, counts once."""
+    rows = [_cut_row(session, episode) for episode in cut(session)]
+    yield from rows
+    own_ids = {row.episode_id for row in rows}
     for event in session.events:
-        if type(event) is RecordedEpisode and event.position not in session.copies:
+        if type(event) is RecordedEpisode and event.episode_id not in own_ids:
             yield _recorded_row(session, event)
 
 
@@ -72,7 +74,7 @@ def _cut_row(session: Session, episode: Episode) -> EpisodeRow:
         output_tokens=_total([call.output_tokens for call in usage]),
         cost_usd=sum(costs, 0.0) if costs or (session.calls and not usage) else None,
         is_estimated=any(call.is_estimated for call in episode.calls),
-        is_provisional=episode.last_position >= len(session.events) - 1,
+        is_provisional=episode.is_last,
     )
 
 
@@ -87,7 +89,7 @@ def _recorded_row(session: Session, episode: RecordedEpisode) -> EpisodeRow:
         started_at=None,
         ended_at=episode.ts,
         duration_secs=episode.duration_secs,
-        task=episode.task,
+        task=episode.task or (None if episode.summary is None else ""),
         outcome=episode.outcome,
         tests_passed=bool(episode.tests_passed),
         rule=None,

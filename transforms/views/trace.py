@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ctxfold.schemas.events import Search, TraceSummary
+from ctxfold.schemas.events import Problem, Search, TraceSummary
 from ctxfold.schemas.tables.trace import (
     BUDGET_SUMMARIES,
     BUDGET_TRACE,
@@ -22,7 +22,7 @@ from ctxfold.transforms.views import View
 
 
 class _Point(msgspec.Struct, gc=False):
-    """A moment at which the context is judged against its window."""
+    """A moment at which the context is judged against its window, with the call that came next."""
 
     index: int
     iteration: int
@@ -81,7 +81,7 @@ def fold_budget_summary(
         peak_tokens=max([point.resident_tokens for point in points], default=0),
         window_tokens=points[-1].window_tokens if points else _own_window(session, budget_tokens),
         first_over_index=over.index if over else None,
-        first_over_iteration=over.iteration if over and steps else None,
+        first_over_iteration=over.iteration if over and over.iteration <= len(steps) else None,
         is_estimated=not trace.is_measured and any(e.item.is_estimated for e in trace.entries),
         event_count=len(trace.entries),
         **_tallies(trace),
@@ -128,8 +128,9 @@ def _trace_of(session: Session) -> Trace:
 def _closing_row(session: Session) -> Iterator[BudgetTraceRow]:
     for summary in fold_budget_summary(session):
         drops = session.context.drops
+        last = next(event for event in reversed(session.events) if type(event) is not Problem)
         yield BudgetTraceRow(
-            **session.columns_of(session.events[-1]),
+            **session.columns_of(last),
             iteration=summary.iteration,
             model=None,
             total_tokens=summary.total_tokens,
@@ -180,7 +181,7 @@ def _listed_window(step: Step) -> int | None:
 def _points(session: Session, trace: Trace, budget_tokens: int | None) -> list[_Point]:
     """The calls, if the provider counted their prompts. Otherwise every event."""
     steps = session.context.steps
-    windows = _windows(session) if budget_tokens is None else [budget_tokens] * len(steps)
+    windows = [own if budget_tokens is None else budget_tokens for own in _windows(session)]
     if trace.is_measured:
         calls = enumerate(zip(steps, trace.arrivals, windows, strict=True), 1)
         return [
@@ -190,7 +191,7 @@ def _points(session: Session, trace: Trace, budget_tokens: int | None) -> list[_
         ]
     windows.append(windows[-1] if windows else _own_window(session, budget_tokens))
     return [
-        _Point(index, entry.iteration, entry.resident_tokens, windows[entry.iteration])
+        _Point(index, entry.iteration + 1, entry.resident_tokens, windows[entry.iteration])
         for index, entry in enumerate(trace.entries)
     ]
 
