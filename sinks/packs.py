@@ -9,16 +9,16 @@ from ctxfold.schemas.events.packs import PackEdge, PackEmission, PackSymbol
 from ctxfold.sinks.database import Database
 from ctxfold.sinks.output import Rows, counted, note, printable
 
-_OF_SESSION = "starts_with(session_id, $session)"
+_OF_SESSION = "contains(session_id, $session)"
 _IN_ORDER = "ORDER BY min(ts) OVER (PARTITION BY session_id), session_id, position"
-_DELTA_GLANCE = """session_id AS session, position, base_root AS base, new_root AS new,
-    CASE WHEN is_unresolved THEN 'unresolved' ELSE form END AS form, len(added) AS added,
-    len(changed) AS changed, len(removed) AS removed, unchanged_count AS same,
-    full_tokens AS "full", delta_tokens AS delta, savings_percent AS "saves %",
-    worth_it AS "worth it", resent_tokens AS resent"""
-_PACK_GLANCE = """session_id AS session, position, root,
-    CASE WHEN is_unresolved THEN 'unresolved' ELSE form END AS form, symbol_count AS symbols,
-    full_tokens AS "full", sent_tokens AS sent, task"""
+_SESSION = "right(session_id, 10) AS session"
+_FORM = "CASE WHEN is_unresolved THEN 'unresolved' ELSE form END AS form"
+_DELTA_GLANCE = f"""{_SESSION}, left(base_root, 8) AS base, left(new_root, 8) AS new, {_FORM},
+    format('+{{}} ~{{}} -{{}} ={{}}', len(added), len(changed), len(removed), unchanged_count)
+        AS symbols,
+    full_tokens AS "full", delta_tokens AS delta, worth_it AS "worth it", resent_tokens AS resent"""
+_PACK_GLANCE = f"""{_SESSION}, root, {_FORM}, symbol_count AS symbols, full_tokens AS "full",
+    sent_tokens AS sent, task"""
 _MARKED_LISTS = (
     ("+ file", "added_files"),
     ("- file", "removed_files"),
@@ -28,7 +28,7 @@ _MARKED_LISTS = (
 
 
 def delta_rows(database: Database, session: str, *, at_a_glance: bool = False) -> Rows:
-    """`session` is the start of a session's id; empty, it matches all."""
+    """`session` is any part of a session's id; empty, it matches all."""
     return _rows(database, "pack_deltas", _DELTA_GLANCE if at_a_glance else "*", session)
 
 

@@ -1,6 +1,5 @@
 """codetether's session files: one document each, with no times on messages and one usage total."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from ctxfold.events.importers import Importer
-from ctxfold.events.reading import native
+from ctxfold.events.reading import fields, native
 from ctxfold.events.reading.actions import Action, Find, Patch, Read, Shell, Write
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
@@ -82,7 +81,7 @@ def _read(source: Source) -> Iterator[Draft]:
         )
         draft = Draft(session.id, start, source.options)
         conversation = _Conversation(draft, source, metadata.model)
-        for message in native.items_of(source, session.messages, _Message, "message"):
+        for message in fields.each(source, session.messages, _Message, "message"):
             conversation.add(message)
         updated = source.time(session.updated_at)
         usage = source.convert(session.usage or {}, _Usage) or _Usage()
@@ -98,7 +97,7 @@ def _read(source: Source) -> Iterator[Draft]:
             )
             draft.add(total)
         # Not the length first: compressing a session leaves it with fewer messages.
-        draft.progress = native.microseconds(updated), len(session.messages)
+        draft.progress = fields.epoch_ms(updated), len(session.messages)
         yield draft
 
 
@@ -131,10 +130,10 @@ class _Conversation:
                 self._add_result(part)
 
     def _parts(self, message: _Message) -> list[_Part]:
-        return list(native.items_of(self._source, message.content, _Part, "part"))
+        return list(fields.each(self._source, message.content, _Part, "part"))
 
     def _add_call(self, part: _Part) -> None:
-        actions = _actions(part.name, _decoded(part.arguments))
+        actions = _actions(part.name, fields.decoded(part.arguments))
         if any(isinstance(action, Shell) for action in actions):
             self._commands.add(part.id)
         self._draft.tool_call(part.id, part.name, part.arguments, None, actions)
@@ -152,35 +151,28 @@ class _Conversation:
         self._draft.amend(position, chars=len(part.content), exit_code=None)
 
 
-def _decoded(arguments: object) -> dict[str, Any]:
-    try:
-        value = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
-
-
-def _actions(tool: str, arguments: dict[str, Any]) -> list[Action]:
-    path = _text(arguments, "path")
+def _actions(tool: str, arguments: object) -> list[Action]:
+    path = fields.string(arguments, "path") or ""
     match tool:
         case "read":
-            first, limit = _positive(arguments, "offset") or 1, _positive(arguments, "limit")
-            return [Read(path, first, limit and first + limit - 1)]
+            first = max(fields.integer(fields.dig(arguments, "offset")) or 1, 1)
+            limit = fields.integer(fields.dig(arguments, "limit")) or 0
+            return [Read(path, first, first + limit - 1 if limit > 0 else None)]
         case "write":
             return [Write(path, "write")]
         case "edit":
             return [Write(path)]
         case "multiedit":
-            edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else []
-            files = (_text(edit, "file") for edit in edits if isinstance(edit, dict))
-            return [Write(file) for file in dict.fromkeys(files)]
+            files = (fields.string(edit, "file") for edit in fields.items(arguments, "edits"))
+            return [Write(file) for file in dict.fromkeys(files) if file]
         case "apply_patch":
-            patch = _text(arguments, "patch")
+            patch = fields.string(arguments, "patch") or ""
             return [*map(_diffed_file, _DIFF_FILES.findall(patch))] or [Patch(patch)]
         case "grep" | "glob" | "list":
-            return [Find(path or ".", _text(arguments, "pattern") or None)]
+            return [Find(path or ".", fields.string(arguments, "pattern"))]
         case "bash":
-            return [Shell(_text(arguments, "command"), _text(arguments, "cwd") or None)]
+            command = fields.string(arguments, "command") or ""
+            return [Shell(command, fields.string(arguments, "cwd"))]
     return []
 
 
@@ -189,16 +181,6 @@ def _diffed_file(names: tuple[str, str]) -> Action:
     if new == _NO_FILE:
         return Write(old, "delete")
     return Write(new, "write" if old == _NO_FILE else "edit")
-
-
-def _text(arguments: dict[str, Any], key: str) -> str:
-    value = arguments.get(key)
-    return value if isinstance(value, str) else ""
-
-
-def _positive(arguments: dict[str, Any], key: str) -> int | None:
-    value = arguments.get(key)
-    return value if type(value) is int and 0 < value < 2**40 else None
 
 
 def _usual_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from ctxfold.events.importers import Importer
-from ctxfold.events.reading import native
+from ctxfold.events.reading import fields, native
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import Message, TraceSummary
@@ -78,7 +78,7 @@ def _read(source: Source) -> Iterator[Draft]:
 
 def _runs(document: _Document, source: Source) -> list[_Run]:
     if document.context_traces:  # `context_trace` repeats the first of them
-        return list(native.items_of(source, document.context_traces, _Run, "run"))
+        return list(fields.each(source, document.context_traces, _Run, "run"))
     run = document.trace or document.context_trace or document
     return [] if run.events is None and run.total_tokens is None else [run]
 
@@ -116,7 +116,7 @@ def _add_events(
     """Returns their count and their tokens, by label."""
     counts: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
-    for event in native.items_of(source, events, _Tagged, "event"):
+    for event in fields.each(source, events, _Tagged, "event"):
         for tag, body in event.items():
             role, label = _KINDS.get(tag, ("injected", "other"))
             draft.add(Message(role=role, label=label, tokens=body.tokens))

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from ctxfold.events.importers import Importer
-from ctxfold.events.reading import native
+from ctxfold.events.reading import fields, native
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.times import parse_time
@@ -68,7 +68,7 @@ def _recognises(source: Source) -> bool:
 def _read(source: Source) -> Iterator[Draft]:
     for store in source.records(_Store):
         sessions: dict[str, list[_Episode]] = defaultdict(list)
-        for episode in native.items_of(source, store.episodes, _Episode, "episode"):
+        for episode in fields.each(source, store.episodes, _Episode, "episode"):
             if parse_time(episode.timestamp):
                 sessions[episode.session_id].append(episode)
             else:
@@ -90,7 +90,7 @@ def _draft(session: str, episodes: list[_Episode], project_hash: str, source: So
     # A session that changes project is in two stores.
     draft.stretch = project_hash
     # Overwriting an outcome in the dashboard changes nothing else, so the file's time breaks ties.
-    draft.progress = native.microseconds(by_time[-1].end), len(episodes), source.file.modified_ns
+    draft.progress = fields.epoch_ms(by_time[-1].end), len(episodes), source.file.modified_ns
     return draft
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ctxfold.events.importers import Importer
-from ctxfold.events.reading import native
+from ctxfold.events.reading import fields, native
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas import paths
@@ -39,7 +39,7 @@ def _read(source: Source) -> Iterator[Draft]:
     start = native.start_in_project(native.LEAN_CTX, source.options)
     session = native.session_on_machine("lean-ctx-heatmap", source.options)
     for heatmap in source.records(_Heatmap):
-        entries = native.items_of(source, heatmap.entries.values(), _Entry, "entry")
+        entries = fields.each(source, heatmap.entries.values(), _Entry, "entry")
         files = [_totals(entry, source, start.cwd) for entry in entries]
         times = [file.ts for file in files if file.ts]
         draft = Draft(session, start, source.options)
@@ -47,7 +47,7 @@ def _read(source: Source) -> Iterator[Draft]:
         for file in sorted(files, key=lambda file: file.path):
             draft.add(file)
         # Not the count first: a reset, and the cap on paths, both make a later file smaller.
-        latest = native.microseconds(max(times, default=None))
+        latest = fields.epoch_ms(max(times, default=None))
         draft.progress = latest, sum(file.access_count for file in files), source.file.modified_ns
         yield draft
 

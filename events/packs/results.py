@@ -99,7 +99,7 @@ def _from_gcx(text: str, task: str | None, preview: Preview) -> Found:
         return []
     emission = replace(
         outline(parse_response(parsed.pack)),
-        chars=len(text),
+        chars=len(text.strip()),
         preview=preview(task),
         is_approximate=True,
         is_truncated=parsed.is_truncated,

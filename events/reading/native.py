@@ -1,25 +1,17 @@
 """What the importers of lean-ctx, codetether and gortex share. Their files say little of where,
 when or in which session they were written."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
-
-from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.reading.options import ImportOptions
-from ctxfold.events.reading.source import Source
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import SessionStart
 
-T = TypeVar("T")
-
 LEAN_CTX = "lean-ctx"
 CODETETHER = "codetether"
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def start_in_project(
@@ -37,23 +29,6 @@ def session_on_machine(prefix: str, options: ImportOptions) -> str:
 def session_at(prefix: str, location: str, options: ImportOptions) -> str:
     """An id for a session that has none, from where its file or folder is."""
     return f"{prefix}-{digest(f'{options.machine} {location}', 16)}"
-
-
-def microseconds(moment: datetime | None) -> int:
-    """A time as a step of a draft's `progress`."""
-    return max(0, (moment - _EPOCH) // timedelta(microseconds=1)) if moment else 0
-
-
-def items_of(source: Source, values: Iterable[object], shape: type[T], noun: str) -> Iterator[T]:
-    """Those of a document's `values` that fit `shape`. A problem says which one it is about."""
-    for number, value in enumerate(values, 1):
-        known = len(source.problems)
-        if (item := source.convert(value, shape)) is not None:
-            yield item
-        source.problems[known:] = [
-            replace(problem, cause=f"{noun} {number}: {problem.cause}")
-            for problem in source.problems[known:]
-        ]
 
 
 def lean_ctx_folders(home: Path, environment: Mapping[str, str]) -> list[Path]:

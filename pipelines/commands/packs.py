@@ -13,7 +13,7 @@ from ctxfold.transforms.packs.delta import compare
 
 @click.command("packs")
 @click.argument("roots", nargs=-1, metavar="[BASE_ROOT NEW_ROOT]")
-@click.option("--session", metavar="ID", default="", help="Only sessions whose id starts so.")
+@click.option("--session", metavar="ID", default="", help="Only sessions whose id holds this.")
 @click.option("--list", "lists_packs", is_flag=True, help="The packs, in place of their deltas.")
 @click.option("--totals", is_flag=True, help="Sums over all packs and deltas.")
 @format_option("gortex")
@@ -29,9 +29,10 @@ def command(
     """Show what changed from each context pack to the next, and what a delta would save.
 
     Given two roots, or their first digits, it compares those packs wherever in the store they are.
-    `resent` are tokens of symbols that a full response repeated from the pack before. --format
-    gortex prints gortex's pack_delta objects; their entries have only an id and a line, since the
-    log holds no source.
+    `symbols` counts the added (+), changed (~), removed (-) and unchanged (=). `full` and `delta`
+    are estimated tokens, and `resent` those that a full response repeated from the pack before.
+    --format gortex prints gortex's pack_delta objects; their entries have only an id and a line,
+    since the log holds no source.
 
     \b
     Example:

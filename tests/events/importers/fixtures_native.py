@@ -97,14 +97,16 @@ BEFORE_ROOT, AFTER_ROOT = "ba15817bfbacdd4c", "0272239a75c00a39"
 
 def write_heatmap(folder):
     entries = heat("/work/kiln/glaze.py", 3, agent_accesses={"ann": 2}), heat("/work/kiln/a.md", 1)
-    return write_json(folder / "heatmap.json", heatmap(*entries))
+    return write_json(folder / "heatmap.json", heatmap(*entries) | {"note": "an unknown key"})
 
 
 def write_events(folder):
     hit = {"type": "CacheHit", "path": "/work/kiln/glaze.py", "saved_tokens": 40}
+    remark = {"type": "Anomaly", "detail": "the kiln ran hot"}
     records = [
         lean_call(1, "2026-05-04T23:59:58.100"),
         {"id": 2, "timestamp": "2026-05-04T23:59:59.000", "kind": hit},
+        {"id": 9, "timestamp": "2026-05-04T23:59:59.500", "kind": remark},
         lean_call(3, "2026-05-05T00:00:01.250", "ctx_edit"),
         lean_call(4, "2026-05-05T00:00:02.000", "cli_full"),
     ]
@@ -130,7 +132,10 @@ def write_session(folder):
 
 
 def write_pack(folder):
-    return write_json(folder / "01.json", BEFORE | {"etag": BEFORE_ROOT})
+    glaze = ("glaze.py::mix", 3, "def mix(): return CONE")
+    first = pack(glaze, task="Tune the glaze")
+    second = pack(glaze, ("kiln.py::fire", 8, ""), task="Fire the kiln")
+    return write_lines(folder / "responses.jsonl", [first, second])
 
 
 WRITERS = {
