@@ -1,15 +1,25 @@
-"""What a user chooses for a replay, and what a replay says about its inputs."""
+"""What a user chooses for a replay, and how its results are grouped."""
 
 import math
-from collections import Counter
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.tables.replay import ReplayMetrics
 
 STANDARD_RULES = "ctxfold"
 CLIO_RULES = "clio-0.3.4"
+
+# Why Clio's rules leave a session out.
+NOT_A_LEDGER = "not a Clio ledger"
+UNREADABLE = "unreadable"
+FEW_TURNS, FEW_RESULTS, NO_REREAD = CLIO_FILTERS = (
+    "turns_lt_8",
+    "tool_results_lt_8",
+    "no_file_reread",
+)
 
 Group = Literal["baseline", "setting", "harness", "foresight"]
 """What it takes to run a policy: nothing, an agent's setting, one's own harness, or the future."""
@@ -43,12 +53,29 @@ class ReplayOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
             raise UsageError("--protect-last-turns must be at least 1.")
 
 
-class Cascade(msgspec.Struct, kw_only=True):
-    """How many sessions were found, and how many each reason left out."""
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """Policies × budgets under one set of rules. A null budget is the session's own window.
 
-    found: int = 0
-    left_out: Counter[str] = msgspec.field(default_factory=Counter)
+    Each of `sweeps` is written `[POLICY.]SETTING=A,B`. Only Clio's rules have a filter.
+    """
 
-    @property
-    def kept(self) -> int:
-        return self.found - self.left_out.total()
+    rules: str = STANDARD_RULES
+    policies: tuple[str, ...]
+    budgets: tuple[int | None, ...] = (None,)
+    sweeps: tuple[str, ...] = ()
+    options: ReplayOptions = msgspec.field(default_factory=ReplayOptions)
+    is_filtered: bool = True
+
+
+class Outcome(NamedTuple):
+    """A policy's rows at one budget: one for each session, in the same order in every outcome.
+
+    `label` is the policy's name with the settings that were changed.
+    """
+
+    policy: str
+    label: str
+    budget_tokens: int | None
+    group: Group
+    imitates: str | None
+    rows: Sequence[ReplayMetrics]

@@ -1,16 +1,20 @@
 """Clio's session ledgers: `current.jsonl`, with the pinned branch in `meta.json` beside it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
 
 from ctxfold.events.importers import Importer
 from ctxfold.events.importers.clio import javascript, records
 from ctxfold.events.importers.clio.conversation import Conversation
 from ctxfold.events.importers.clio.facts import Facts, without_content
-from ctxfold.events.importers.clio.records import as_object, storable
+from ctxfold.events.importers.clio.records import Call, Json, as_object, storable
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.inputs import InputFile, find_inputs
 from ctxfold.events.reading.source import Source
-from ctxfold.schemas.events import SessionStart
+from ctxfold.events.reading.times import parse_time
+from ctxfold.schemas.errors import SourceError
+from ctxfold.schemas.events import Event, Opaque, SessionStart
 from ctxfold.schemas.events.ledger import LedgerEntry
 
 LEDGER_NAMES = ("current.jsonl", "current.jsonl.zst", "current.jsonl.gz")
@@ -30,8 +34,47 @@ def _owns(source: Source) -> bool:
 
 
 def _read(source: Source) -> Iterator[Draft]:
+    draft, entries = _measure(source)
+    conversation = Conversation(draft)
+    for entry, facts, calls in entries:
+        conversation.add(entry, facts, calls, source.time(entry["timestamp"]))
+    yield draft
+
+
+def read_measures(source: Source) -> list[Event]:
+    """A ledger's start and measures alone: all that Clio's rules read, in half the time."""
+    draft, entries = _measure(source)
+    return [*draft.events, *(Opaque(label=facts.kind, ledger=facts) for _, facts, _ in entries)]
+
+
+def find_ledgers(paths: Iterable[str]) -> tuple[list[InputFile], list[str]]:
+    """The files that Clio would replay, in its order, and the paths that do not exist.
+
+    It takes a named file as it is. In a folder it takes the ledger, and only if there is none does
+    it look further down.
+    """
+    found: dict[str, InputFile] = {}
+    missing = []
+    for path in paths:
+        try:
+            files = find_inputs([path])
+        except SourceError:
+            missing.append(path)
+            continue
+        if Path(path).expanduser().is_file():
+            found[files[0].name] = files[0]
+            continue
+        named = [file for file in reversed(files) if PurePath(file.name).name in LEDGER_NAMES]
+        ledgers = {PurePath(file.name).parent: file for file in named}
+        outermost = (f for at, f in ledgers.items() if ledgers.keys().isdisjoint(at.parents))
+        found.update((file.name, file) for file in outermost)
+    return [found[name] for name in sorted(found)], missing
+
+
+def _measure(source: Source) -> tuple[Draft, Iterator[tuple[Json, LedgerEntry, list[Call]]]]:
+    """A draft with the session's start, and each entry with its measures and its calls."""
     header, entries = records.read_ledger(source)
-    folder = source.file.label.replace("\\", "/").split("/")[-2]
+    folder = PurePath(source.file.label).parent.name
     session, cwd = (header["id"] or folder, header["cwd"]) if header else (folder, "")
     opening = header or (entries[0][1] if entries else {})
     start = SessionStart(
@@ -44,15 +87,16 @@ def _read(source: Source) -> Iterator[Draft]:
             path=without_content(cwd),
             is_broken=bool(source.problems),
         ),
-        ts=source.time(opening.get("timestamp")),
+        ts=parse_time(opening.get("timestamp")),
     )
-    draft = Draft(storable(session), start, source.options)
     calls = [records.calls_in(entry) if entry["kind"] == "message" else [] for _, entry in entries]
-    facts, conversation = Facts(itertools.chain.from_iterable(calls)), Conversation(draft)
-    for (source.line, entry), own_calls in zip(entries, calls, strict=True):
-        ts = source.time(entry["timestamp"])
-        conversation.add(entry, facts.of(entry, own_calls), own_calls, ts)
-    yield draft
+    facts = Facts(itertools.chain.from_iterable(calls))
+
+    def measured() -> Iterator[tuple[Json, LedgerEntry, list[Call]]]:
+        for (source.line, entry), own_calls in zip(entries, calls, strict=True):
+            yield entry, facts.of(entry, own_calls), own_calls
+
+    return Draft(storable(session), start, source.options), measured()
 
 
 def _pin(source: Source) -> str | None:

@@ -109,8 +109,8 @@ class Conversation:
                 draft.message("summary", entry["summary"], ts)
             case "compactionSummary":
                 kept = self._positions.get(facts.target or "")
-                before = _count(entry["tokensBefore"])
-                draft.add(Compaction(ts=ts, tokens_before=before, kept_from=kept and kept[0]))
+                before, first = _count(entry["tokensBefore"]), kept[0] if kept else None
+                draft.add(Compaction(ts=ts, tokens_before=before, kept_from=first))
                 draft.message("summary", entry["summary"], ts)
             case "modelChange":
                 self._model, self._provider = _name(entry, "modelId"), _name(entry, "provider")

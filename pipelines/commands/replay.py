@@ -1,0 +1,247 @@
+import contextlib
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from ctxfold.events.importers.clio import find_ledgers
+from ctxfold.events.log.catalog import Catalog
+from ctxfold.events.log.storage import Storage
+from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.settings import read_settings
+from ctxfold.pipelines import replaying
+from ctxfold.pipelines.importing import import_paths
+from ctxfold.pipelines.options import (
+    BeamCommand,
+    filter_options,
+    format_option,
+    runner_options,
+    store_option,
+    together,
+)
+from ctxfold.pipelines.progress import Progress, progress_bar
+from ctxfold.pipelines.runners import Runner
+from ctxfold.pipelines.store import update_views
+from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.events import Problem
+from ctxfold.schemas.replay import CLIO_RULES, STANDARD_RULES, Outcome, Plan, ReplayOptions
+from ctxfold.sinks.filters import Filter
+from ctxfold.sinks.output import Rows, counted, note, print_rows
+from ctxfold.sinks.replay_output import print_outcomes
+from ctxfold.transforms.replay.runs import RULES, Happening, Runs
+
+_DEFAULTS = ReplayOptions()
+_BUDGET = re.compile(r"([1-9][0-9]{0,11})([km]?)")
+_MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
+_USUAL_SWEEP = "compact.at_tokens=100000,200000,400000"
+
+
+def _setting(flag: str, kind: Any, help_text: str) -> Any:
+    default = getattr(_DEFAULTS, flag.removeprefix("--").replace("-", "_"))
+    metavar = "SHARE" if kind is float else "N"
+    return click.option(
+        flag, type=kind, metavar=metavar, default=default, show_default=True, help=help_text
+    )
+
+
+_TOKENS = click.IntRange(0, 2**48)
+_replay_options = together(
+    _setting("--threshold", float, "Pressure starts at this share of the budget."),
+    _setting("--target", float, "The share that a policy under pressure aims for."),
+    _setting("--protect-last-turns", int, "Model calls kept whole; prompts under Clio's rules."),
+    _setting("--min-evictable-tokens", _TOKENS, "Smaller results stay."),
+    _setting("--keep-recent-tokens", _TOKENS, "What a forced summary keeps."),
+    _setting("--summary-tokens", _TOKENS, "A summary's size. Default: as the rules have it."),
+    _setting("--seed", int, "For the policy `random`."),
+)
+
+
+@click.command("replay", cls=BeamCommand)
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option(
+    "--policy", "policies", multiple=True, metavar="A,B", help="Names, or package.module:name."
+)
+@click.option(
+    "--budget", "budgets", multiple=True, metavar="N,M", help="Windows in tokens, as 64k or own."
+)
+@click.option(
+    "--set", "sweeps", multiple=True, metavar="POLICY.SETTING=A,B", help="Try these values."
+)
+@click.option(
+    "--rules", type=click.Choice(list(RULES)), default=STANDARD_RULES, help="Whose rules to follow."
+)
+@click.option(
+    "--filter",
+    "inclusion",
+    type=click.Choice(["default", "none"]),
+    default="default",
+    help="Under Clio's rules, whether short ledgers are dropped.",
+)
+@_replay_options
+@click.option("--explain", metavar="SESSION", help="List one session's evictions, with reasons.")
+@click.option("--by-session", is_flag=True, help="Print each session's rows in place of the sums.")
+@format_option("markdown")
+@filter_options
+@runner_options
+@store_option
+def command(
+    paths: tuple[str, ...],
+    policies: tuple[str, ...],
+    budgets: tuple[str, ...],
+    sweeps: tuple[str, ...],
+    rules: str,
+    inclusion: str,
+    explain: str | None,
+    by_session: bool,
+    output_format: str,
+    where: Filter,
+    runner: Runner,
+    storage: Storage,
+    **options: Any,
+) -> None:
+    """Show what other eviction policies would have cost on recorded sessions.
+
+    Replays the store and keeps the rows in `replay_metrics`, or replays just the given files and
+    folders and keeps nothing. With no budget, each session keeps its own window and compactions.
+    Under Clio's rules, --format json and markdown print Clio's reports.
+
+    \b
+    Example:
+      ctxfold replay --policy frugal,compact --set compact.at_tokens=150000,300000
+    """
+    if output_format == "markdown" and (rules != CLIO_RULES or explain or by_session):
+        raise UsageError(f"--format markdown is Clio's report, for --rules {CLIO_RULES} alone.")
+    if rules == STANDARD_RULES and not policies:
+        policies, sweeps = (("frugal",), sweeps) if explain else ((), (_USUAL_SWEEP, *sweeps))
+    plan = _plan(rules, policies, budgets, sweeps, ReplayOptions(**options), inclusion != "none")
+    missing: list[str] = []
+    with progress_bar() as progress:
+        if explain:
+            story = _explain(explain, paths, plan, storage, runner, progress)
+        elif paths and rules == CLIO_RULES and not _is_filtering(where):
+            files, missing = find_ledgers(paths)
+            outcomes, problems = replaying.replay_ledgers(files, plan, runner, progress)
+            _note_unreadable(problems, missing)
+        else:
+            outcomes = _replay(paths, plan, storage, where, runner, progress)
+    if explain:
+        print_rows(story, output_format, empty="Nothing was evicted or summarised.")
+    else:
+        print_outcomes(plan, outcomes, len(missing), by_session, output_format)
+
+
+def _plan(
+    rules: str,
+    policies: Sequence[str],
+    budgets: Sequence[str],
+    sweeps: tuple[str, ...],
+    options: ReplayOptions,
+    is_filtered: bool,
+) -> Plan:
+    names = tuple(dict.fromkeys(_split(policies))) or RULES[rules].default_policies
+    sizes = tuple(dict.fromkeys(map(_budget, _split(budgets)))) or RULES[rules].default_budgets
+    if None in sizes and None not in RULES[rules].default_budgets:
+        raise UsageError(f"Under {rules}, every --budget must be a number of tokens.")
+    if not policies and any(sizes) and "oracle" not in names:
+        names += ("none", "structural-v1", "oracle")
+    if any(":" in name for name in names):
+        sys.path.append(str(Path.cwd()))  # a console script does not look there by itself
+    plan = Plan(
+        rules=rules,
+        policies=names,
+        budgets=sizes,
+        sweeps=sweeps,
+        options=options,
+        is_filtered=is_filtered,
+    )
+    Runs(plan)  # a wrong name or setting fails here, before any work
+    return plan
+
+
+def _split(values: Sequence[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]
+
+
+def _budget(text: str) -> int | None:
+    if text == "own":
+        return None
+    if not (size := _BUDGET.fullmatch(text.lower().replace("_", ""))):
+        raise UsageError(f"--budget {text}: give a number of tokens, as 64000 or 64k, or own.")
+    return int(size[1]) * _MULTIPLES[size[2]]
+
+
+def _is_filtering(where: Filter) -> bool:
+    return where != Filter(timezone=where.timezone)
+
+
+@contextlib.contextmanager
+def _store_of(
+    paths: Sequence[str], storage: Storage, runner: Runner, progress: Progress
+) -> Iterator[Storage]:
+    """The user's store, or a passing one that holds just `paths`."""
+    if not paths:
+        yield storage
+        return
+    with replaying.scratch_store() as scratch:
+        report = import_paths(scratch, paths, ImportOptions(keep_text=False), runner, progress)
+        if report.skipped_records:
+            skipped = counted(report.skipped_records, "record")
+            note(f"Skipped {skipped}. The first: {_describe(report.problems[0])}")
+        yield scratch
+
+
+def _replay(
+    paths: Sequence[str],
+    plan: Plan,
+    storage: Storage,
+    where: Filter,
+    runner: Runner,
+    progress: Progress,
+) -> list[Outcome]:
+    from ctxfold.sinks.database import Database
+
+    with _store_of(paths, storage, runner, progress) as store:
+        only = None
+        if not paths or _is_filtering(where):
+            update_views(store, runner, progress)
+            found = Database(store, where).query("SELECT session_id FROM sessions")
+            only = {session for (session,) in found.values}
+        catalog, settings = Catalog(store), read_settings(storage)
+        outcomes = replaying.replay_store(catalog, settings, plan, only, runner, progress)
+        if not paths and not replaying.cache_rows(catalog, plan, outcomes):
+            note("The log changed meanwhile, so these rows were not kept in replay_metrics.")
+        return outcomes
+
+
+def _explain(
+    name: str,
+    paths: Sequence[str],
+    plan: Plan,
+    storage: Storage,
+    runner: Runner,
+    progress: Progress,
+) -> Rows:
+    from ctxfold.sinks.database import Database
+    from ctxfold.sinks.session_names import find_session
+
+    with _store_of(paths, storage, runner, progress) as store:
+        update_views(store, runner, progress)
+        session = find_session(Database(store), name)
+        unfiltered = msgspec.structs.replace(plan, is_filtered=False)
+        story = replaying.explain(Catalog(store), read_settings(storage), unfiltered, session)
+    return Rows(Happening._fields, list(story))
+
+
+def _note_unreadable(problems: Sequence[Problem], missing: Sequence[str]) -> None:
+    for path in missing:
+        note(f"Unreadable: {path}: no such file or folder")
+    for problem in problems:
+        note(f"Unreadable: {_describe(problem)}")
+
+
+def _describe(problem: Problem) -> str:
+    return f"{problem.source}{f':{problem.line}' if problem.line else ''}: {problem.cause}"

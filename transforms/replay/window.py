@@ -1,0 +1,155 @@
+"""A context as a policy sees it, and as the engine changes it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ctxfold.schemas.replay import ReplayOptions
+from ctxfold.transforms.replay.entries import EVICTABLE_KINDS, Entry, Evict, Summarise
+from ctxfold.transforms.replay.references import References
+
+
+class Cache(NamedTuple):
+    """What a cached and a newly written token cost, as multiples of the plain input price.
+
+    `has_expired` says that the session has been idle for longer than the cache lives.
+    """
+
+    read_price: float = 0.1
+    write_price: float = 1.25
+    has_expired: bool = False
+
+
+class Window:
+    """The context just before a request. It knows the past only.
+
+    A turn is one model call; under Clio's rules it runs from one prompt to the next. `turn` counts
+    those that are over. `tokens` is the context's size, markers included, and `arrivals` are the
+    entries that are new since the policy was last asked. Pressure starts above `high_tokens`, and
+    a policy that reacts to it should aim for `low_tokens`.
+    """
+
+    def __init__(
+        self, budget_tokens: int, options: ReplayOptions, marker_tokens: Callable[[Evict], int]
+    ) -> None:
+        self.budget_tokens = budget_tokens
+        self.high_tokens = options.threshold * budget_tokens
+        self.low_tokens = options.target * budget_tokens
+        self.turn = 0
+        self.tokens = 0
+        self.cache = Cache()
+        self.arrivals: list[Entry] = []
+        self._protected_turns = options.protect_last_turns
+        self._marker_tokens = marker_tokens
+        self._sizes: dict[Entry, int] = {}
+        self._intact: dict[Entry, None] = {}
+        self._references = References()
+        self._unindexed: list[Entry] | None = None  # None: index everything anew
+
+    @property
+    def is_under_pressure(self) -> bool:
+        return self.tokens > self.high_tokens
+
+    @property
+    def entries(self) -> Collection[Entry]:
+        """Everything in the context, oldest first. An evicted entry keeps its place."""
+        return self._sizes.keys()
+
+    @property
+    def intact(self) -> Collection[Entry]:
+        """The results, arguments and thinking that have not been evicted, oldest first."""
+        return self._intact.keys()
+
+    @property
+    def candidates(self) -> list[Entry]:
+        """What may be evicted now, oldest first."""
+        return [entry for entry in self._intact if entry.is_eligible and self.may_evict(entry)]
+
+    @property
+    def references(self) -> References:
+        """What later entries say about earlier ones. It is brought up to date when asked for."""
+        if self._unindexed is None:
+            self._references = References()
+        self._references.extend(self._sizes if self._unindexed is None else self._unindexed)
+        self._unindexed = []
+        return self._references
+
+    def is_protected(self, entry: Entry) -> bool:
+        return entry.turn > self.turn - self._protected_turns
+
+    def may_evict(self, entry: Entry) -> bool:
+        """Whether `entry` is intact, eligible and old. A failure stays until it is resolved."""
+        if not entry.is_eligible or self.is_protected(entry) or entry not in self._intact:
+            return False
+        return not entry.is_error or self.references.resolved_by(entry) is not None
+
+    def tokens_of(self, entry: Entry) -> int:
+        """What `entry` takes up now: its marker's size once evicted, and 0 once gone."""
+        return self._sizes.get(entry, 0)
+
+    def tokens_from(self, entries: Iterable[Entry]) -> int:
+        """The size of the context from the oldest of `entries` to its end."""
+        ahead, tokens = set(entries), 0
+        for entry, size in reversed(self._sizes.items()):
+            tokens += size
+            if entry in ahead:
+                ahead.remove(entry)
+                if not ahead:
+                    break
+        return tokens
+
+    def saving(self, eviction: Evict) -> int:
+        return max(0, self._sizes.get(eviction.entry, 0) - self._marker_tokens(eviction))
+
+
+Policy = Callable[[Window], Iterable[Evict | Summarise] | None]
+"""Called before each request. A class is instantiated once for each session, so it may remember."""
+
+
+class WorkingSet(Window):
+    """The window with the operations that only the engine may use."""
+
+    def add(self, entries: Sequence[Entry]) -> None:
+        sizes, intact, tokens = self._sizes, self._intact, 0
+        for entry in entries:
+            sizes[entry] = entry.tokens
+            tokens += entry.tokens
+            if entry.kind in EVICTABLE_KINDS:
+                intact[entry] = None
+        self.tokens += tokens
+        self.arrivals += entries
+        if self._unindexed is not None:
+            self._unindexed += entries
+
+    def evict(self, eviction: Evict) -> int:
+        """Returns the tokens freed. An eviction that would free none does not happen."""
+        if saving := self.saving(eviction):
+            self._sizes[eviction.entry] -= saving
+            self.tokens -= saving
+            del self._intact[eviction.entry]
+        return saving
+
+    def shrink(self, entry: Entry, tokens: int) -> None:
+        """Cut `entry` down to `tokens`. At 0 it leaves the context, marker and all."""
+        size = self._sizes.get(entry)
+        if size is not None and not tokens:
+            self.tokens -= self._sizes.pop(entry)
+            self._intact.pop(entry, None)
+            self._unindexed = None
+        elif size is not None and size > tokens:
+            self._sizes[entry] = tokens
+            self.tokens -= size - tokens
+
+    def reset(self, entries: Sequence[Entry], markers: Mapping[Entry, int]) -> None:
+        """Hold just `entries`, of which those in `markers` are evicted and have that size."""
+        self._sizes = {entry: markers.get(entry, entry.tokens) for entry in entries}
+        self._intact = {e: None for e in entries if e.kind in EVICTABLE_KINDS and e not in markers}
+        self.tokens = sum(self._sizes.values())
+        self._unindexed = None
+
+    def keep(self, entries: Sequence[Entry]) -> None:
+        """Hold just `entries`, as they are now."""
+        sizes, intact = self._sizes, self._intact
+        self._sizes = {entry: sizes.get(entry, entry.tokens) for entry in entries}
+        self._intact = {entry: None for entry in entries if entry in intact}
+        self.tokens = sum(self._sizes.values())
+        self._unindexed = None
