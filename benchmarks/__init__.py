@@ -1,0 +1,1 @@
+"""Speed, memory and fault runs. They measure; the tests never time anything."""
