@@ -1,11 +1,15 @@
 """Episodes for a person to read."""
 
+import shutil
+import sys
 from typing import Any
 
 from ctxfold.sinks.output import Rows, compact, counted, dollars, printable
 from ctxfold.sinks.session_names import short_name
 
 _TASK_CHARS = 60
+_LEAST_TASK_CHARS = 16
+_OTHER_COLUMNS_CHARS = 64
 _FILES_SHOWN = 10
 _OUTCOMES = {"successes": "success", "partials": "partial", "failures": "failure"}
 
@@ -18,15 +22,20 @@ def compact_line(episode: dict[str, Any]) -> str:
 
 def episode_table(rows: Rows) -> Rows:
     columns = ("episode", "ended", "outcome", "actions", "time", "cost_usd", "task")
+    task_chars = _TASK_CHARS
+    if sys.stdout.isatty():
+        task_chars = max(
+            _LEAST_TASK_CHARS, shutil.get_terminal_size().columns - _OTHER_COLUMNS_CHARS
+        )
     lines = [
         (
             f"{short_name(episode['session_id'])}:{episode['position']}",
-            episode["ended_at"] and f"{episode['ended_at']:%Y-%m-%d %H:%M}",
+            episode["ended_at"] and episode["ended_at"].date(),
             episode["outcome"],
             episode["actions"],
             _duration(episode["duration_secs"]),
             episode["cost_usd"],
-            shortened(_task(episode), _TASK_CHARS),
+            _shortened(_task(episode), task_chars),
         )
         for episode in rows.dicts()
     ]
@@ -40,7 +49,7 @@ def action_table(rows: Rows) -> Rows:
             action["tool"],
             {True: "failed", False: "ok", None: None}[action["is_error"]],
             action["result_tokens"],
-            shortened(action["description"] or "", _TASK_CHARS),
+            _shortened(action["description"] or "", _TASK_CHARS),
         )
         for action in rows.dicts()
     ]
@@ -86,7 +95,7 @@ def detail_lines(episode: dict[str, Any]) -> list[str]:
     return [printable(f"{name:<8} {fact}") for name, fact in facts.items() if fact]
 
 
-def shortened(text: str, chars: int) -> str:
+def _shortened(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"{text[: chars - 1]}…"
 
 

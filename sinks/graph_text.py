@@ -60,8 +60,9 @@ def dot_lines(edges: list[_Edge]) -> Iterator[str]:
 
 
 def session_table(rows: Rows) -> Rows:
-    columns = [name.removeprefix("file_") for name in rows.columns[1:]]
-    return Rows(["session", *columns], [(short_name(row[0]), *row[1:]) for row in rows.values])
+    shown = ("project", *_USES)
+    lines = [(short_name(row["session_id"]), *map(row.get, shown)) for row in rows.dicts()]
+    return Rows(["session", *(name.removeprefix("file_") for name in shown)], lines)
 
 
 def refetch_lines(evictions: list[dict[str, Any]]) -> Iterator[str]:

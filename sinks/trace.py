@@ -14,6 +14,7 @@ from ctxfold.sinks.sql import exact_sum
 GROUPS = ("label", "tool", "server")
 
 _CHOSEN = "($session IS NULL OR session_id = $session)"
+_STANDING = ("remaining_tokens", "budget_used_percent", "over_budget")
 _NAMES = {
     "label": "key",
     "tool": "key",
@@ -22,7 +23,7 @@ _NAMES = {
 
 
 def summaries(database: Database, session_id: str | None, limit: int) -> Excerpt:
-    """Whole sessions, the fullest first, each with how it stands against its window."""
+    """Whole sessions, the highest peak first, each with how it stands against its window."""
     select = f"""
         SELECT * REPLACE (
             coalesce(evictions, 0) AS evictions, coalesce(cache_misses, 0) AS cache_misses,
@@ -33,14 +34,16 @@ def summaries(database: Database, session_id: str | None, limit: int) -> Excerpt
                 {exact_sum("cache_miss_cost_usd")} AS cache_miss_cost_usd
             FROM budget_trace WHERE {_CHOSEN} GROUP BY ALL) USING (session_id)"""
     order = "peak_tokens DESC, session_id"
-    return excerpt(database, select, order, limit, {"session": session_id})
+    found = excerpt(database, select, order, limit, {"session": session_id})
+    judged = [tuple(with_standing(row).values()) for row in found.rows.dicts()]
+    return Excerpt(Rows([*found.rows.columns, *_STANDING], judged), found.total)
 
 
 def with_standing(summary: dict[str, Any]) -> dict[str, Any]:
     """Adds what is left of the window at the session's end. An unknown window gives nulls."""
     resident, window = summary["resident_tokens"], summary["window_tokens"]
     if window is None:
-        return summary | dict.fromkeys(("remaining_tokens", "budget_used_percent", "over_budget"))
+        return summary | dict.fromkeys(_STANDING)
     return summary | {
         "remaining_tokens": max(0, window - resident),
         "budget_used_percent": 100 * resident / window if window else 0.0,

@@ -38,18 +38,24 @@ def only(rows: Rows, columns: tuple[str, ...]) -> Rows:
     return Rows(columns, [tuple(row[name] for name in columns) for row in rows.dicts()])
 
 
-def session_table(summaries: list[dict[str, Any]]) -> Rows:
-    columns = ("session", "agent", "project", "calls", "peak", "window", "total", "evictions")
+def session_table(summaries: Rows) -> Rows:
     lines = [
         (
             short_name(row["session_id"]),
-            *(row[name] for name in ("agent", "project", "iteration", "peak_tokens")),
-            *(row[name] for name in ("window_tokens", "total_tokens", "evictions")),
+            row["project"],
+            row["iteration"],
+            row["peak_tokens"],
+            round(100 * row["peak_tokens"] / row["window_tokens"])
+            if row["window_tokens"]
+            else None,
+            row["evictions"],
             row["cache_miss_cost_usd"],
         )
-        for row in summaries
+        for row in summaries.dicts()
     ]
-    return Rows((*columns, "miss_cost_usd"), lines)
+    return Rows(
+        ("session", "project", "calls", "peak", "% full", "evictions", "miss_cost_usd"), lines
+    )
 
 
 def miss_table(rows: Rows) -> Rows:

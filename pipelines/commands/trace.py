@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Show what filled each context, against the model's window.
 
-    Without a SESSION, list the fullest sessions. With one (its id, or a part of it), chart its size
+    Without a SESSION, list the largest sessions. With one (its id, or a part of it), chart its size
     at each model call, with evictions and cache misses; as json or csv, print those calls.
     --format text is codetether's report, and --format codetether its trace file.
 
@@ -68,8 +68,8 @@ def command(
         _print(found, found.rows, output_format, why_empty(database, f"tokens by {by}"))
     elif session_id is None:
         found = trace.summaries(database, None, rows_wanted)
-        summaries = [trace.with_standing(row) for row in found.rows.dicts()]
-        _print_summaries(summaries, found.total, output_format, why_empty(database, "traces"))
+        table = trace_text.session_table(found.rows)
+        _print(found, table, output_format, why_empty(database, "traces"))
     else:
         _print_session(_OneTrace(database, session_id, budget), by, label, limit, output_format)
 
@@ -118,7 +118,8 @@ def _print_session(
                 f"The window is unknown, so the budget is {DEFAULT_BUDGET_TOKENS:,}; see --budget."
             )
     elif by == "session":
-        _print_summaries([one.summary], 1, output_format, "")
+        row = Rows(list(one.summary), [tuple(one.summary.values())])
+        _print(Excerpt(row, 1), trace_text.session_table(row), output_format, "")
     elif by == "event":
         empty = f"No such events. The labels are {', '.join(LABELS)}."
         _print_first(
@@ -139,13 +140,6 @@ def _print_misses(
     _print(found, trace_text.miss_table(found.rows), output_format, empty)
     if output_format == "table" and found.total:
         print(f"\n{trace_text.miss_line(trace.misses_by_cause(database, session_id))}")
-
-
-def _print_summaries(
-    summaries: list[dict[str, Any]], total: int, output_format: str, empty: str
-) -> None:
-    rows = Rows(list(summaries[0]) if summaries else [], [tuple(s.values()) for s in summaries])
-    _print(Excerpt(rows, total), trace_text.session_table(summaries), output_format, empty)
 
 
 def _print_first(

@@ -70,7 +70,7 @@ def _cut_events(session: Session) -> list[Episode]:
             if not episodes or event.role not in _WORKING_ROLES:
                 continue
             episode = episodes[-1]
-        elif isinstance(event, (ModelCall, ToolCall, StatedOutcome)):
+        elif type(event) is ModelCall or type(event) is ToolCall or type(event) is StatedOutcome:
             if type(event) is ModelCall and event.aside:
                 continue
             if not episodes:
@@ -78,7 +78,9 @@ def _cut_events(session: Session) -> list[Episode]:
             episode = episodes[-1]
             if type(event) is ToolCall:
                 asked_in[event.call_id] = episode
-        elif isinstance(event, (ToolResult, FileRead, FileWrite)) and episodes:
+        elif type(event) is ToolResult or type(event) is FileRead or type(event) is FileWrite:
+            if not episodes:
+                continue
             episode = asked_in.get(event.call_id) or episodes[-1]
         else:
             continue

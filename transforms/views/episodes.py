@@ -41,7 +41,9 @@ def _cut_row(session: Session, episode: Episode) -> EpisodeRow:
     events, relative = episode.events, session.place.relative
     verdict = judge(events, session.place)
     tool_counts = _count(event.tool for event in events if type(event) is ToolCall)
-    touches = [e for e in events if isinstance(e, (FileRead, FileWrite)) and not e.is_error]
+    touches = [
+        e for e in events if (type(e) is FileRead or type(e) is FileWrite) and not e.is_error
+    ]
     files = _in_order(relative(path) for path in _in_order(touch.path for touch in touches))
     task = episode.prompt.preview if episode.prompt else ""
     started_at, ended_at = episode.times()

@@ -25,7 +25,7 @@ def itemised(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def real(tmp_path_factory):
-    """A store of real sessions, and the summary of the fullest."""
+    """A store of real sessions, and the summary of the largest."""
     store = store_of(tmp_path_factory.mktemp("real"), shared("corpus/pi"))
     return store, ctxfold_json("trace", "--store", store)[0]
 
