@@ -1,0 +1,59 @@
+"""A DuckDB file, which may hold the user's own tables too."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from ctxfold.schemas.errors import ExportError
+from ctxfold.schemas.tables import Table
+from ctxfold.sinks.exports.relational import Relational
+from ctxfold.sinks.exports.source import LIMITS, gathered
+from ctxfold.sinks.sql import SQL_TYPES, identifier, literal
+
+# Opened directly, the database would take its file's name, and clash with a schema of that name.
+_ALIAS = "ctxfold_destination"
+
+
+class DuckDBFile(Relational):
+    types = SQL_TYPES | {datetime: "TIMESTAMP WITH TIME ZONE"}
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, schema: str) -> None:
+        self._connection = connection
+        self.execute(f"BEGIN; CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
+        super().__init__(schema)
+
+    def execute(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(sql).fetchall()
+
+    def describe(self, name: str) -> tuple[str | None, dict[str, str]]:
+        match = f"""database_name = '{_ALIAS}' AND lower(table_name) = {literal(name)}
+            AND lower(schema_name) = lower({literal(self.schema)})"""
+        comments = self.execute(f"SELECT comment FROM duckdb_tables() WHERE {match}")
+        columns = self.execute(f"SELECT column_name, data_type FROM duckdb_columns() WHERE {match}")
+        return comments[0][0] if comments else None, dict(columns)
+
+    def insert(self, target: str, table: Table, batches: Iterable[pa.RecordBatch]) -> None:
+        for rows in gathered(batches):
+            self._connection.register("exported_rows", rows)
+            self.execute(f"INSERT INTO {target} BY NAME FROM exported_rows")
+
+
+@contextlib.contextmanager
+def open_duckdb(path: Path, schema: str | None) -> Iterator[DuckDBFile]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        config: dict[str, Any] = {"autoinstall_known_extensions": False}
+        with duckdb.connect(config=config) as connection:
+            connection.execute(
+                f"""{LIMITS}; SET TimeZone = 'UTC'; SET enable_progress_bar = false;
+                SET temp_directory = {literal(f"{path}.tmp")};
+                ATTACH {literal(str(path))} AS {_ALIAS} (TYPE duckdb); USE {_ALIAS}"""
+            )
+            yield DuckDBFile(connection, schema or "main")
+    except (duckdb.Error, OSError) as error:
+        raise ExportError(f"Cannot export to {path}: {error}") from None

@@ -1,0 +1,142 @@
+"""Where a folder export's files live. Unlike a store's, they are replaced under the same name."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Protocol
+
+from obstore import exceptions
+from obstore.store import ObjectStore, from_url
+
+from ctxfold.events.log.storage import sync_folder
+from ctxfold.schemas.errors import ExportError
+
+_STAGING = ".ctxfold-staging"
+
+
+class Files(Protocol):
+    """Keys use forward slashes. A file's stamp changes whenever anyone writes to it."""
+
+    name: str
+    staging: Path
+
+    def stamps(self, folder: str) -> dict[str, str]:
+        """Of every file under `folder`, by key."""
+
+    def read(self, key: str) -> bytes:
+        """Raises FileNotFoundError if there is none."""
+
+    def put(self, key: str, staged: Path) -> str:
+        """Create or replace `key` in one step, durably, and return its stamp."""
+
+    def delete(self, key: str) -> None: ...
+
+
+class _Disk:
+    def __init__(self, folder: Path) -> None:
+        self.name = str(folder)
+        self.staging = folder / _STAGING
+        self._folder = folder
+
+    def stamps(self, folder: str) -> dict[str, str]:
+        found = (path for path in (self._folder / folder).rglob("*") if path.is_file())
+        return {path.relative_to(self._folder).as_posix(): self._stamp(path) for path in found}
+
+    def read(self, key: str) -> bytes:
+        return (self._folder / key).read_bytes()
+
+    def put(self, key: str, staged: Path) -> str:
+        target = self._folder / key
+        target.parent.mkdir(parents=True, exist_ok=True)
+        staged.replace(target)
+        sync_folder(target.parent)
+        return self._stamp(target)
+
+    def delete(self, key: str) -> None:
+        target = self._folder / key
+        target.unlink(missing_ok=True)
+        sync_folder(target.parent)
+        if not any(target.parent.iterdir()):
+            target.parent.rmdir()
+
+    @staticmethod
+    def _stamp(path: Path) -> str:
+        status = path.stat()
+        return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+@contextlib.contextmanager
+def open_disk(folder: Path) -> Iterator[Files]:
+    disk = _Disk(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _locked(folder):
+            shutil.rmtree(disk.staging, ignore_errors=True)  # what a killed export left
+            disk.staging.mkdir()
+            try:
+                yield disk
+            finally:
+                shutil.rmtree(disk.staging, ignore_errors=True)
+    except OSError as error:
+        place = error.filename2 or error.filename or folder
+        raise ExportError(f"Cannot write to {place}: {error.strerror or error}.") from None
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lifts this lock when its process dies."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ExportError(f"Another export is writing to {folder}.") from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class _Bucket:
+    def __init__(self, url: str, store: ObjectStore, staging: Path) -> None:
+        self.name = url
+        self.staging = staging
+        self._store = store
+
+    def stamps(self, folder: str) -> dict[str, str]:
+        items = self._store.list(folder).collect()
+        return {item["path"]: (item["e_tag"] or "").strip('"') for item in items}
+
+    def read(self, key: str) -> bytes:
+        return bytes(self._store.get(key).bytes())
+
+    def put(self, key: str, staged: Path) -> str:
+        return (self._store.put(key, staged)["e_tag"] or "").strip('"')
+
+    def delete(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._store.delete(key)
+
+
+@contextlib.contextmanager
+def open_bucket(url: str) -> Iterator[Files]:
+    try:
+        store = from_url(
+            url, retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)}
+        )
+        with tempfile.TemporaryDirectory(prefix="ctxfold-") as staging:
+            yield _Bucket(url, store, Path(staging))
+    except (exceptions.BaseError, OSError, ValueError) as error:
+        cause = str(error).partition("\n\nDebug source")[0]
+        raise ExportError(f"Cannot export to {url}: {cause}") from None
