@@ -51,7 +51,10 @@ class Database:
             self._connection.register_filesystem(StorageFileSystem(storage))
 
     def unfiltered(self) -> "Database":
-        return Database(self.storage, Filter(timezone=self.where.timezone), self.snapshot)
+        everything = Filter(timezone=self.where.timezone)
+        return (
+            self if self.where == everything else Database(self.storage, everything, self.snapshot)
+        )
 
     def query(self, sql: str, parameters: Parameters = None) -> Rows:
         def fetch() -> Rows:

@@ -9,6 +9,7 @@ from typing import Any
 from ctxfold.schemas import paths
 from ctxfold.schemas.tables.heatmap import SUMMED_COLUMNS
 from ctxfold.sinks.database import Database
+from ctxfold.sinks.excerpts import Excerpt, excerpt
 from ctxfold.sinks.output import Rows
 from ctxfold.sinks.sql import exact_sum
 
@@ -33,16 +34,13 @@ def heat_band(access_count: int) -> int:
 
 
 def top_files(
-    database: Database, by: str = "reads", limit: int | None = None, barely_compressed: bool = False
-) -> tuple[Rows, int]:
-    """The first `limit` files, and how many there are in all."""
+    database: Database, by: str = "reads", limit: int = 0, barely_compressed: bool = False
+) -> Excerpt:
     files = f"FROM heatmap WHERE {_BARELY_COMPRESSED if barely_compressed else 'true'}"
     return _ranked(database, files, f"{RANKINGS[by]} DESC, path, project", limit)
 
 
-def top_directories(
-    database: Database, by: str = "reads", limit: int | None = None
-) -> tuple[Rows, int]:
+def top_directories(database: Database, by: str = "reads", limit: int = 0) -> Excerpt:
     """Files summed by their immediate parent."""
     sums = ", ".join(f"sum({name})::BIGINT AS {name}" for name in SUMMED_COLUMNS)
     directories = f"""SELECT project, {_DIRECTORY} AS directory, count(*) AS files, {sums},
@@ -103,9 +101,8 @@ def lean_ctx_heatmap(database: Database) -> dict[str, Any]:
     return {"entries": entries}
 
 
-def _ranked(database: Database, select: str, order: str, limit: int | None) -> tuple[Rows, int]:
-    cut = f"LIMIT {int(limit)}" if limit else ""
-    rows = database.query(f"SELECT *, count(*) OVER () FROM ({select}) ORDER BY {order} {cut}")
+def _ranked(database: Database, select: str, order: str, limit: int) -> Excerpt:
+    rows, total = excerpt(database, select, order, limit)
     reads = rows.columns.index("access_count")
-    banded = [(*row[:-1], heat_band(row[reads])) for row in rows.values]
-    return Rows([*rows.columns[:-1], "heat_band"], banded), rows.values[0][-1] if rows.values else 0
+    banded = [(*row, heat_band(row[reads])) for row in rows.values]
+    return Excerpt(Rows([*rows.columns, "heat_band"], banded), total)

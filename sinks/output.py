@@ -19,6 +19,7 @@ MOST_TABLE_ROWS = 1000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+_UNBROKEN_CHARS = 20  # a narrow terminal folds long text, never numbers, times or names
 _UNBOUNDED_WIDTH = 100_000
 
 
@@ -113,11 +114,13 @@ def _print_table(rows: Rows, headings: Mapping[str, str]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, name in enumerate(rows.columns):
         heading = printable(headings.get(name, name))
-        if any(_is_number(row[index]) for row in shown):
-            width = max(len(_table_cell(name, row[index])) for row in shown)
-            table.add_column(heading, justify="right", min_width=width, overflow="fold")
-        else:
-            table.add_column(heading, overflow="fold")
+        width = max(len(_table_cell(name, row[index])) for row in shown)
+        table.add_column(
+            heading,
+            justify="right" if any(_is_number(row[index]) for row in shown) else "left",
+            min_width=min(width, _UNBROKEN_CHARS),
+            overflow="fold",
+        )
     for row in shown:
         table.add_row(*map(_table_cell, rows.columns, row))
     console().print(table, crop=False)

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from ctxfold.schemas.events import Event, FileAccess, FileRead, FileWrite
 from ctxfold.transforms.context import Context, Item
@@ -13,8 +14,7 @@ _CHARS_PER_LINE = 40
 Lines = tuple[int, float]
 
 
-@dataclass(slots=True)
-class Access:
+class Access(msgspec.Struct, gc=False):
     """`item` holds it in the context: a result, a write's arguments, or the access itself."""
 
     event: FileAccess

@@ -1,8 +1,8 @@
 """A session's model calls, priced one by one."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from ctxfold.schemas.events import Event, ModelCall, UsageTotal
@@ -12,27 +12,23 @@ _TOTALLED = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_
 _MOST_CALLS_IN_A_TOTAL = 100_000
 
 
-@dataclass(slots=True)
-class BilledCall:
-    """A copy was billed to another session. Costs are null without usage or without a price."""
+class BilledCall(msgspec.Struct, gc=False):
+    """A copy was billed to another session. Costs are null without usage or without a price.
+
+    `prompt_tokens` is the context's size, if the provider counted it.
+    """
 
     event: ModelCall
     is_copy: bool
     is_estimated: bool
     tariff: Tariff | None
+    prompt_tokens: int | None
     input_usd: float | None = None
     output_usd: float | None = None
 
     @property
     def cost_usd(self) -> float | None:
         return None if self.input_usd is None else self.input_usd + (self.output_usd or 0.0)
-
-    @property
-    def prompt_tokens(self) -> int | None:
-        """The context's size as the provider counted it."""
-        if self.is_estimated:
-            return None
-        return self.event.prompt_tokens or billed_input_tokens(self.event) or None
 
 
 def billed_input_tokens(call: ModelCall) -> int:
@@ -52,9 +48,10 @@ def bill(events: Sequence[Event], copies: Collection[int], prices: PriceList) ->
 
 def _priced(call: ModelCall, is_copy: bool, is_estimated: bool, prices: PriceList) -> BilledCall:
     tariff = prices.tariff(call.model, call.provider, call.ts)
-    billed = BilledCall(call, is_copy, is_estimated, tariff)
+    size = call.prompt_tokens or billed_input_tokens(call)
+    billed = BilledCall(call, is_copy, is_estimated, tariff, None if is_estimated else size or None)
     if tariff and _has_usage(call):
-        rates = tariff.rates(call.prompt_tokens or billed_input_tokens(call))
+        rates = tariff.rates(size)
         written = call.cache_write_tokens or 0
         for_an_hour = min(call.cache_write_1h_tokens or 0, written)
         billed.input_usd = (

@@ -41,16 +41,23 @@ class Tariff(NamedTuple):
 class PriceList:
     def __init__(self, overrides: Sequence[Price] = ()) -> None:
         self._overrides = overrides
-        self._known: dict[tuple[str, str | None, int], Tariff | None] = {}
+        self._known: dict[tuple[object, ...], Tariff | None] = {}
 
-    def tariff(self, model: str | None, provider: str | None, ts: datetime | None) -> Tariff | None:
+    def tariff(
+        self,
+        model: str | None,
+        provider: str | None,
+        ts: datetime | None,
+        service_tier: str | None = None,
+    ) -> Tariff | None:
         """None for a model that has no known price."""
         if model is None:
             return None
         ts = ts or _NO_DATE
-        key = (model, provider, int(ts.timestamp() // 1800))  # off-peak prices go by half hours
+        key = model, provider, service_tier, ts.timestamp() // 1800  # off-peak goes by half hours
         if key not in self._known:
-            self._known[key] = self._with_overrides(model, ts, _listed_tariff(model, provider, ts))
+            listed = _listed_tariff(model, provider, ts, service_tier)
+            self._known[key] = self._with_overrides(model, ts, listed)
         return self._known[key]
 
     def _with_overrides(self, model: str, ts: datetime, listed: Tariff | None) -> Tariff | None:
@@ -84,18 +91,14 @@ def _rates_of(price: Price) -> Rates:
     return Rates(*(rate / _MILLION for rate in per_million))
 
 
-_TARIFFS: dict[tuple[str, int], Tariff | None] = {}
-
-
-def _listed_tariff(model: str, provider: str | None, ts: datetime) -> Tariff | None:
+def _listed_tariff(
+    model: str, provider: str | None, ts: datetime, service_tier: str | None
+) -> Tariff | None:
     listing = _find_model(model, provider)
     if listing is None:
         return None
-    prices = listing.get_prices(ts)
-    key = (listing.id, id(prices))
-    if key not in _TARIFFS:
-        _TARIFFS[key] = _tariff_of(prices, listing.context_window)
-    return _TARIFFS[key]
+    prices = listing.get_prices(ts, {"service_tier": service_tier} if service_tier else None)
+    return _tariff_of(prices, listing.context_window)
 
 
 def _tariff_of(prices: Any, window_tokens: int | None) -> Tariff | None:

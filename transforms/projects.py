@@ -36,12 +36,17 @@ class Place(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def relative(self, path: str) -> str:
         """`path` from the project's root if it lies inside, else unchanged."""
-        for root in self.roots:
-            inside = paths.relative_to(path, root)
-            if inside != path:
-                nested = _NESTED_WORKTREE.match(inside)
-                return inside[nested.end() :] if nested else inside
-        return path
+        return _relative(path, self.roots)
+
+
+@functools.lru_cache(maxsize=4096)  # every view asks about the same few files
+def _relative(path: str, roots: tuple[str, ...]) -> str:
+    for root in roots:
+        inside = paths.relative_to(path, root)
+        if inside != path:
+            nested = _NESTED_WORKTREE.match(inside)
+            return inside[nested.end() :] if nested else inside
+    return path
 
 
 class _Checkout(NamedTuple):

@@ -10,8 +10,9 @@ from ctxfold.pipelines.options import format_option, view_options, why_empty
 from ctxfold.schemas.errors import UsageError
 from ctxfold.sinks import heatmap
 from ctxfold.sinks.database import Database
+from ctxfold.sinks.excerpts import Excerpt
 from ctxfold.sinks.heatmap_text import directory_report, file_report, heat_table, totals_line
-from ctxfold.sinks.output import Rows, counted, note, print_json, print_rows
+from ctxfold.sinks.output import Rows, note, print_json, print_rows
 
 _DEFAULT_LIMIT = 20
 _DEFAULT_DIRECTORY_LIMIT = 15
@@ -71,16 +72,17 @@ def command(
         paths = _cold_files(database, cold)
         rows = Rows(["path"], [(path,) for path in paths[: limit or None]])
         print_rows(rows, plain_format, empty="Every file has been read.")
-        _note_left_out(rows, len(paths))
+        Excerpt(rows, len(paths)).note_left_out()
     elif directories:
-        _print_ranking(database, *heatmap.top_directories(database, by, limit), output_format)
+        _print_ranking(database, heatmap.top_directories(database, by, limit), output_format)
     else:
         _print_ranking(
-            database, *heatmap.top_files(database, by, limit, barely_compressed), output_format
+            database, heatmap.top_files(database, by, limit, barely_compressed), output_format
         )
 
 
-def _print_ranking(database: Database, rows: Rows, total: int, output_format: str) -> None:
+def _print_ranking(database: Database, ranking: Excerpt, output_format: str) -> None:
+    rows, total = ranking
     if output_format in ("json", "csv"):
         print_rows(rows, output_format, empty=why_empty(database, "such file reads"))
     elif not rows.values:
@@ -93,12 +95,7 @@ def _print_ranking(database: Database, rows: Rows, total: int, output_format: st
     else:
         print_rows(heat_table(rows), "table", headings={"carry_usd": "carry"})
         print(f"\n{totals_line(heatmap.heatmap_totals(database).dicts()[0])}")
-    _note_left_out(rows, total)
-
-
-def _note_left_out(rows: Rows, total: int) -> None:
-    if total > len(rows.values):
-        note(f"{counted(total - len(rows.values), 'more row')} left out; --limit 0 shows all.")
+    ranking.note_left_out()
 
 
 def _cold_files(database: Database, checkout: str) -> list[str]:

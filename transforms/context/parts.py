@@ -4,6 +4,8 @@ import enum
 from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
+
 from ctxfold.schemas.events import Content, Event, ToolCall
 from ctxfold.transforms.bill import BilledCall
 
@@ -28,8 +30,7 @@ class Category(enum.StrEnum):
     OVERHEAD = "overhead"
 
 
-@dataclass(slots=True, eq=False)
-class Item:
+class Item(msgspec.Struct, eq=False, gc=False):
     """Something that took room. `event` is None for room that no event accounts for.
 
     That is the unrecorded part of the opening prompt, or later overhead; its `position` is that of
@@ -45,8 +46,7 @@ class Item:
     carry_cost_usd: float | None = None
 
 
-@dataclass(slots=True)
-class Span:
+class Span(msgspec.Struct, gc=False):
     """`tokens` of an item were in the prompts of steps `first` up to but not including `end`."""
 
     item: Item
@@ -55,8 +55,7 @@ class Span:
     end: int = -1
 
 
-@dataclass(slots=True)
-class Drop:
+class Drop(msgspec.Struct, gc=False):
     """A loss of context at `event`. `items` are those that left whole.
 
     `is_measured` says that `tokens_after` is the next prompt's size, summary and all.
@@ -70,8 +69,7 @@ class Drop:
     is_measured: bool = False
 
 
-@dataclass(slots=True)
-class Step:
+class Step(msgspec.Struct, gc=False):
     """One model call on the context, with what entered and left since the one before.
 
     `prompt_tokens` is the provider's count if `is_measured`. Either way it is the sum of the spans

@@ -34,6 +34,7 @@ _BY_TOOL = {
     "shell": Category.SHELL_OUTPUT,
     "agent": Category.SUBAGENT_ANSWERS,
 }
+_PARTS = (FileAccess, PackEmission)  # of a result, if they name its call
 _BY_ACCESS: dict[type, Category] = {FileRead: Category.FILE_READS, Search: Category.SEARCH_RESULTS}
 # What a harness most likely dropped when a prompt shrinks for no recorded reason.
 _SHEDDING_ORDER = (
@@ -74,11 +75,11 @@ class _Tracker:
             self._switch_branch(event, event.parent)
         if self.stated_size and getattr(event, "role", None) != "summary":
             self._take_stated_size()
-        if isinstance(event, Content):
-            self._add(event)
-        elif isinstance(event, ModelCall):
+        if type(event) is ModelCall:
             if not event.aside:
                 self._step(self.calls[event.position])
+        elif isinstance(event, Content):
+            self._add(event)
         elif isinstance(event, Eviction):
             self._prune(event)
         elif isinstance(event, Compaction):
@@ -92,25 +93,26 @@ class _Tracker:
 
     def _add(self, event: Content) -> None:
         call = None
-        if isinstance(event, Message):
-            category = _BY_ROLE.get(event.role, Category.INJECTED)
-        elif isinstance(event, ToolCall):
+        if type(event) is ToolCall:
             category, call = Category.TOOL_ARGUMENTS, event
             self.tool_calls[event.call_id] = event
-        elif isinstance(event, ToolResult):
+        elif type(event) is ToolResult:
             call = self.tool_calls.get(event.call_id)
             category = _BY_TOOL.get(call.category if call else "", Category.OTHER_RESULTS)
-        elif isinstance(event, FileAccess | PackEmission) and event.call_id in self.context.results:
-            self._recategorise(self.context.results[event.call_id], event)
+        elif type(event) is Message:
+            category = _BY_ROLE.get(event.role, Category.INJECTED)
+        elif isinstance(event, _PARTS) and (
+            result := self.context.results.get(event.call_id or "")
+        ):
+            self._recategorise(result, event)
             return
         else:
             category = _BY_ACCESS.get(type(event), Category.OTHER_RESULTS)
-        item = Item(
-            event, event.position, category, event.estimated_tokens, call, event.tokens is None
-        )
+        tokens = event.estimated_tokens
+        item = Item(event, event.position, category, tokens, call, event.tokens is None)
         self.context.items[event.position] = item
         self.unsized.append(item)
-        if isinstance(event, ToolResult):
+        if type(event) is ToolResult:
             self.context.results[event.call_id] = item
 
     def _recategorise(self, result: Item, part: Content) -> None:

@@ -1,5 +1,6 @@
 """Links each read and search to its next use."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class Edge(NamedTuple):
     use: Access
 
 
+@functools.lru_cache(maxsize=1)  # the graph and replay fold a session in turn
 def find_edges(session: Session) -> list[Edge]:
     """All edges in order of their uses, those into copied history included.
 
