@@ -1,9 +1,12 @@
 """The laws of the log, for every importer and every view. They compare views, not log bytes."""
 
 import itertools
+import json
 import os
 import random
 import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -159,6 +162,21 @@ def test_the_log_alone_gives_every_view(tmp_path, sources, new_log):
     elsewhere = tmp_path / "elsewhere"
     shutil.move(log.folder / "log", elsewhere / "log")
     assert_same(tables_of(sessions_in(open_storage(str(elsewhere)))), expected)
+
+
+def test_another_process_gives_the_same_views(tmp_path, sources, new_log):
+    """Workers on other machines order their sets in other ways."""
+    write_every_specimen(sources)
+    program = (
+        "import json, pathlib, sys; from tests.specimens import Log\n"
+        "json.dump(Log(pathlib.Path(sys.argv[1])).add(sys.argv[2]).tables(), sys.stdout)"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / "theirs", sources],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"PYTHONHASHSEED": "1"},
+    )
+    assert_same(json.loads(printed), new_log().add(sources).tables())
 
 
 @pytest.fixture
