@@ -25,16 +25,16 @@ Group = Literal["baseline", "setting", "harness", "foresight"]
 """What it takes to run a policy: nothing, an agent's setting, one's own harness, or the future."""
 
 
-class ReplayOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ReplayOptions(msgspec.Struct, frozen=True, kw_only=True):
     """Pressure starts at `threshold` of the budget, and policies then aim for `target` of it.
 
-    With no `summary_tokens`, each set of rules has its own figure.
+    With no `summary_tokens`, a summary is as large as real ones are.
     """
 
     threshold: float = 0.8
     target: float = 0.6
     protect_last_turns: int = 6
-    min_evictable_tokens: int = 200
+    min_evictable_tokens: int = 100
     keep_recent_tokens: int = 20_000
     summary_tokens: int | None = None
     seed: int = 0

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
+from msgspec.structs import asdict, replace
 
 from ctxfold.events.importers.clio import find_ledgers
 from ctxfold.events.log.catalog import Catalog
@@ -17,6 +17,7 @@ from ctxfold.pipelines import replaying
 from ctxfold.pipelines.importing import import_paths
 from ctxfold.pipelines.options import (
     BeamCommand,
+    Decorator,
     filter_options,
     format_option,
     runner_options,
@@ -34,18 +35,18 @@ from ctxfold.sinks.output import Rows, counted, note, print_rows
 from ctxfold.sinks.replay_output import print_outcomes
 from ctxfold.transforms.replay.runs import RULES, Happening, Runs
 
-_DEFAULTS = ReplayOptions()
 _BUDGET = re.compile(r"([1-9][0-9]{0,11})([km]?)")
 _MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
 _USUAL_SWEEP = "compact.at_tokens=100000,200000,400000"
 
 
-def _setting(flag: str, kind: Any, help_text: str) -> Any:
-    default = getattr(_DEFAULTS, flag.removeprefix("--").replace("-", "_"))
+def _setting(flag: str, kind: Any, help_text: str) -> Decorator:
+    """An option whose default is that of the chosen rules."""
+    name = flag.removeprefix("--").replace("-", "_")
+    ours, clios = (getattr(RULES[rules].default_options, name) for rules in RULES)
+    default = str(ours) if ours == clios else f"{ours or 'as recorded'}; for Clio, {clios}"
     metavar = "SHARE" if kind is float else "N"
-    return click.option(
-        flag, type=kind, metavar=metavar, default=default, show_default=True, help=help_text
-    )
+    return click.option(flag, type=kind, metavar=metavar, help=f"{help_text} Default: {default}.")
 
 
 _TOKENS = click.IntRange(0, 2**48)
@@ -55,7 +56,7 @@ _replay_options = together(
     _setting("--protect-last-turns", int, "Model calls kept whole; prompts under Clio's rules."),
     _setting("--min-evictable-tokens", _TOKENS, "Smaller results stay."),
     _setting("--keep-recent-tokens", _TOKENS, "What a forced summary keeps."),
-    _setting("--summary-tokens", _TOKENS, "A summary's size. Default: as the rules have it."),
+    _setting("--summary-tokens", _TOKENS, "A summary's size."),
     _setting("--seed", int, "For the policy `random`."),
 )
 
@@ -117,7 +118,7 @@ def command(
         raise UsageError(f"--format markdown is Clio's report, for --rules {CLIO_RULES} alone.")
     if rules == STANDARD_RULES and not policies:
         policies, sweeps = (("frugal",), sweeps) if explain else ((), (_USUAL_SWEEP, *sweeps))
-    plan = _plan(rules, policies, budgets, sweeps, ReplayOptions(**options), inclusion != "none")
+    plan = _plan(rules, policies, budgets, sweeps, options, inclusion != "none")
     missing: list[str] = []
     with progress_bar() as progress:
         if explain:
@@ -139,7 +140,7 @@ def _plan(
     policies: Sequence[str],
     budgets: Sequence[str],
     sweeps: tuple[str, ...],
-    options: ReplayOptions,
+    options: dict[str, Any],
     is_filtered: bool,
 ) -> Plan:
     names = tuple(dict.fromkeys(_split(policies))) or RULES[rules].default_policies
@@ -150,12 +151,13 @@ def _plan(
         names += ("none", "structural-v1", "oracle")
     if any(":" in name for name in names):
         sys.path.append(str(Path.cwd()))  # a console script does not look there by itself
+    given = {name: value for name, value in options.items() if value is not None}
     plan = Plan(
         rules=rules,
         policies=names,
         budgets=sizes,
         sweeps=sweeps,
-        options=options,
+        options=ReplayOptions(**asdict(RULES[rules].default_options) | given),
         is_filtered=is_filtered,
     )
     Runs(plan)  # a wrong name or setting fails here, before any work
@@ -231,7 +233,7 @@ def _explain(
     with _store_of(paths, storage, runner, progress) as store:
         update_views(store, runner, progress)
         session = find_session(Database(store), name)
-        unfiltered = msgspec.structs.replace(plan, is_filtered=False)
+        unfiltered = replace(plan, is_filtered=False)
         story = replaying.explain(Catalog(store), read_settings(storage), unfiltered, session)
     return Rows(Happening._fields, list(story))
 

@@ -109,6 +109,7 @@ class Rules:
     name: str
     read: Callable[[Session, ReplayOptions, bool], Recording]
     policies: Mapping[str, PolicySpec]
+    default_options: ReplayOptions
     default_policies: tuple[str, ...]
     default_budgets: tuple[int | None, ...]
 

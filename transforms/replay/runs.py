@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import asdict
 
 from ctxfold.schemas.replay import CLIO_RULES, STANDARD_RULES, Outcome, Plan
 from ctxfold.schemas.tables.replay import ReplayMetrics
@@ -42,7 +42,8 @@ class Runs:
         choices = choose([*baselines, *plan.policies], plan.sweeps, rules.policies)
         self._runs: list[tuple[Choice, int | None]] = [(c, None) for c in choices[: len(baselines)]]
         self._runs += [(c, budget) for budget in plan.budgets for c in choices[len(baselines) :]]
-        options = msgspec.to_builtins(plan.options)
+        usual = asdict(rules.default_options)
+        options = {name: own for name, own in asdict(plan.options).items() if own != usual[name]}
         self._settings = [
             json.dumps(options | dict(choice.settings), sort_keys=True, separators=(",", ":"))
             for choice, _ in self._runs

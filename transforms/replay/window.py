@@ -1,6 +1,7 @@
 """A context as a policy sees it, and as the engine changes it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ctxfold.schemas.replay import ReplayOptions
@@ -50,9 +51,9 @@ class Window:
         return self.tokens > self.high_tokens
 
     @property
-    def entries(self) -> Collection[Entry]:
-        """Everything in the context, oldest first. An evicted entry keeps its place."""
-        return self._sizes.keys()
+    def entries(self) -> MappingProxyType[Entry, int]:
+        """Everything in the context, oldest first, with its size now: its marker's, if evicted."""
+        return MappingProxyType(self._sizes)
 
     @property
     def intact(self) -> Collection[Entry]:
@@ -81,21 +82,6 @@ class Window:
         if not entry.is_eligible or self.is_protected(entry) or entry not in self._intact:
             return False
         return not entry.is_error or self.references.resolved_by(entry) is not None
-
-    def tokens_of(self, entry: Entry) -> int:
-        """What `entry` takes up now: its marker's size once evicted, and 0 once gone."""
-        return self._sizes.get(entry, 0)
-
-    def tokens_from(self, entries: Iterable[Entry]) -> int:
-        """The size of the context from the oldest of `entries` to its end."""
-        ahead, tokens = set(entries), 0
-        for entry, size in reversed(self._sizes.items()):
-            tokens += size
-            if entry in ahead:
-                ahead.remove(entry)
-                if not ahead:
-                    break
-        return tokens
 
     def saving(self, eviction: Evict) -> int:
         return max(0, self._sizes.get(eviction.entry, 0) - self._marker_tokens(eviction))
@@ -153,3 +139,14 @@ class WorkingSet(Window):
         self._intact = {entry: None for entry in entries if entry in intact}
         self.tokens = sum(self._sizes.values())
         self._unindexed = None
+
+    def tokens_from(self, entries: Iterable[Entry]) -> int:
+        """The size of the context from the oldest of `entries` to its end."""
+        ahead, tokens = set(entries), 0
+        for entry, size in reversed(self._sizes.items()):
+            tokens += size
+            if entry in ahead:
+                ahead.remove(entry)
+                if not ahead:
+                    break
+        return tokens

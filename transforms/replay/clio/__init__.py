@@ -59,6 +59,7 @@ RULES = Rules(
         "structural-v1": PolicySpec(policies.Structural),
         "oracle": PolicySpec(policies.Oracle, "foresight"),
     },
+    default_options=ReplayOptions(min_evictable_tokens=200, summary_tokens=1500),
     default_policies=("none", "random", "age-horizon", "structural-v1", "oracle"),
     default_budgets=(16_000, 32_000, 64_000),
 )

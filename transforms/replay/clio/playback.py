@@ -14,8 +14,6 @@ from ctxfold.transforms.replay.engine import Batch, Metrics, Playback, Summary
 from ctxfold.transforms.replay.entries import Entry, Evict, Kind
 from ctxfold.transforms.replay.window import Policy, WorkingSet
 
-_SUMMARY_TOKENS = 1500
-
 _quoted_length = functools.lru_cache(maxsize=1 << 12)(sizes.quoted_length)
 
 
@@ -72,7 +70,7 @@ class ClioPlayback(Playback):
         if isinstance(policy, ClioPolicy):
             batch.is_saturated = policy.is_saturated(batch, self.window)
         for eviction, _ in batch.evictions:
-            self._markers[eviction.entry.ref] = self.window.tokens_of(eviction.entry)
+            self._markers[eviction.entry.ref] = self.window.entries[eviction.entry]
             self._removed_at.setdefault(eviction.entry.ref, batch.turn)
         self._append(f"replay-evict-{len(self.batches)}", "other", "contextEviction", 0)
 
@@ -86,11 +84,8 @@ class ClioPlayback(Playback):
         for entry in self._log[self._first_kept : cut]:
             if entry.kind == "result":
                 self._removed_at.setdefault(entry.ref, turn)
-        tokens = self.options.summary_tokens
         ref = f"replay-summary-{len(self.summaries) + 1}"
-        self._append(
-            ref, "summary", "compactionSummary", _SUMMARY_TOKENS if tokens is None else tokens
-        )
+        self._append(ref, "summary", "compactionSummary", self.options.summary_tokens or 0)
         self._first_kept, self._after_summary = cut, len(self._log)
         self._show()
         self.summaries.append(Summary(turn, before, self.window.tokens, self._log[cut].ref))

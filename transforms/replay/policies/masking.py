@@ -86,7 +86,7 @@ def cline_duplicates(window: Window, limit_tokens: int = 0) -> list[Evict | Summ
     saved = sum(map(window.saving, evictions))
     if saved >= _CLINE_ENOUGH_SAVED * window.tokens:
         return [*evictions]
-    history = sum(window.tokens_of(entry) for entry in window.entries if entry.kind != "opening")
+    history = sum(tokens for entry, tokens in window.entries.items() if entry.kind != "opening")
     return [*evictions, Summarise((history - saved) // 2)]
 
 

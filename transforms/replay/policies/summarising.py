@@ -30,9 +30,8 @@ def openhands(window: Window, max_events: int = 240, keep_first: int = 2) -> lis
     """Above `max_events` prompts, calls and results, summarises down to half as many."""
     if len(window.entries) <= max_events:
         return []
-    entries = list(window.entries)
-    events = [at for at, entry in enumerate(entries) if entry.kind in _OPENHANDS_EVENTS]
+    events = [at for at, entry in enumerate(window.entries) if entry.kind in _OPENHANDS_EVENTS]
     if len(events) <= max_events:
         return []
     kept = max(1, max_events // 2 - keep_first - 1)
-    return [Summarise(sum(map(window.tokens_of, entries[events[-kept] :])))]
+    return [Summarise(sum(list(window.entries.values())[events[-kept] :]))]

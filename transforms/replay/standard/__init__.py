@@ -99,6 +99,7 @@ RULES = Rules(
     name=STANDARD_RULES,
     read=StandardRecording,
     policies=POLICIES,
+    default_options=ReplayOptions(),
     default_policies=tuple(
         name
         for name, spec in POLICIES.items()

@@ -14,8 +14,8 @@ from ctxfold.schemas.events import (
 )
 from ctxfold.transforms.replay.entries import Entry, Evict, Kind, Touch
 
-MARKER_TOKENS = 30
-"""A marker holds the ref alone. Most of this is the framing of the block that stays."""
+MARKER_TOKENS = 55
+"""A marker holds the ref alone. The rest is its block's framing, as measured on Claude Code."""
 
 _ROLES: Mapping[str, Kind] = {
     "system": "opening",

@@ -78,7 +78,7 @@ class StandardPlayback(Playback):
         """Costs a call that reads the context. Whole turns stay, and always the newest."""
         window, script = self.window, self._script
         opening = [entry for entry in window.entries if entry.kind == "opening"]
-        opening_tokens = sum(map(window.tokens_of, opening))
+        opening_tokens = sum(window.entries[entry] for entry in opening)
         if self.has_budget:
             room = window.low_tokens - opening_tokens - script.restart_tokens
             keep_tokens = min(keep_tokens, int(room))
@@ -147,7 +147,7 @@ class StandardPlayback(Playback):
         cut, tokens = len(history), 0
         for index in range(len(history) - 1, -1, -1):
             entry = history[index]
-            tokens += self.window.tokens_of(entry)
+            tokens += self.window.entries[entry]
             if tokens > keep_tokens and entry.turn < self.window.turn:
                 break
             if not index or history[index - 1].turn != entry.turn:
