@@ -35,6 +35,7 @@ from ctxfold.schemas.events.base import STAND_IN_PREFIX
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _FED_AT_ONCE = 1 << 14
+_FULL_BYTES = 1 << 20  # every fold reads an open segment whole, so a long recording starts new ones
 
 
 def live_folder(location: str) -> Path:
@@ -59,6 +60,8 @@ class OpenSegment:
             while unwritten:
                 unwritten = unwritten[self._file.write(unwritten) :]
             os.fsync(self._file.fileno())
+            if self._file.tell() > _FULL_BYTES:
+                self.close()
         except OSError as error:
             self.close()
             raise StoreError(f"Cannot record to {self._folder}: {error.strerror}.") from error

@@ -2,17 +2,19 @@
 
 import atexit
 import contextlib
+import json
 import os
 import secrets
+import sys
 import threading
 import time
 import weakref
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.log.frames import encode_lines
@@ -24,16 +26,21 @@ from ctxfold.schemas.events import AnyEvent, Event, SessionStart
 
 E = TypeVar("E", bound=Event)
 
+UNKNOWN_AGENT = "unknown"
+
 _MOST_BUFFERED_EVENTS = 8192
 _MOST_BUFFERED_SECONDS = 1.0
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode
+_now = datetime.now
 
 
 class _Stream:
     """One session's start, and its lines that are not yet flushed."""
 
-    def __init__(self, start: bytes) -> None:
+    __slots__ = ("lines", "position", "start")
+
+    def __init__(self, start: SessionStart) -> None:
         self.start = start
         self.lines: list[bytes] = []
         self.position = 0
@@ -48,43 +55,57 @@ class LiveWriter:
         self._begin()
         _WRITERS.add(self)
 
-    def start(self, start: SessionStart) -> None:
-        """Open the session that `start` names. Opening it again elsewhere continues it."""
-        line = _checked_line(replace(start, position=0, ts=start.ts or datetime.now(UTC)))
-        with self.lock:
-            stream = self._streams.setdefault(start.session, _Stream(line))
-            stream.start = line
-            self._unflushed[start.session] = stream
+    def start(self, start: SessionStart) -> SessionStart:
+        """Open the session that `start` names. Opening it again, here or elsewhere, continues it.
 
-    def has_started(self, session: str) -> bool:
-        return session in self._streams
+        The first start stands, and later ones fill its gaps. One without a time takes that of the
+        session's first event.
+        """
+        start = _checked(replace(start, position=0))
+        with self.lock:
+            if start.session in self._unflushed:
+                self.flush()
+            stream = self._streams.setdefault(start.session, _Stream(start))
+            stream.start = start
+            self._unflushed[start.session] = stream
+        return start
 
     def append(self, session: str, event: E) -> E:
-        """Returns the event as it is stored: with its session, position and time."""
+        """Takes `event` over, and returns it as stored: with its session, position and time."""
         with self.lock:
             # Before the event is taken, so that a failure leaves no doubt whether it was.
             if self._buffered >= _MOST_BUFFERED_EVENTS:
                 self.flush()
             stream = self._streams[session]
-            ts = event.ts or datetime.now(UTC)
-            event = replace(event, session=session, position=stream.position + 1, ts=ts)
-            stream.lines.append(_checked_line(event))
+            force_setattr(event, "session", session)
+            force_setattr(event, "position", stream.position + 1)
+            if event.ts is None:
+                force_setattr(event, "ts", _now(UTC))
+            try:
+                line = _encode(event)
+                event = _decode(line)
+            except _REFUSALS:
+                event = _checked(event)
+                line = _encode(event)
+            if not stream.lines:
+                self._note_unflushed(stream, event)
+            stream.lines.append(line)
             stream.position += 1
-            self._unflushed[session] = stream
             self._buffered += 1
             if self._timer is None:
-                self._timer = threading.Timer(_MOST_BUFFERED_SECONDS, self._flush_quietly)
-                self._timer.daemon = True
-                self._timer.start()
+                self._flush_soon()
             return event
 
     def flush(self) -> None:
         """Every event appended so far is durable on return. If it raises, they stay buffered."""
         with self.lock:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
             if not self._unflushed:
                 return
             self._flushed_ns = max(time.time_ns(), self._flushed_ns + 1)
-            self._segment.append(b"".join(self._frame(*pair) for pair in self._unflushed.items()))
+            self._segment.append(b"".join(map(self._frame, self._unflushed.values())))
             for stream in self._unflushed.values():
                 stream.lines = []
             self._unflushed, self._buffered = {}, 0
@@ -109,11 +130,17 @@ class LiveWriter:
             stream.lines = []  # the parent flushes these
         self._begin()
 
-    def _frame(self, session: str, stream: _Stream) -> bytes:
-        lines = b"\n".join([stream.start, *stream.lines, b""])
+    def _note_unflushed(self, stream: _Stream, first: Event) -> None:
+        self._unflushed[first.session] = stream
+        if stream.start.ts is None:
+            stream.start = replace(stream.start, ts=first.ts)
+
+    def _frame(self, stream: _Stream) -> bytes:
+        start = replace(stream.start, ts=stream.start.ts or _now(UTC))
+        lines = b"\n".join([_encode(start), *stream.lines, b""])
         progress = (self._flushed_ns, self._number)
         revision = Revision(
-            session=session,
+            session=start.session,
             digest=digest(_encode(progress), 16),
             rank=int(Rank.LIVE),
             progress=progress,
@@ -123,20 +150,39 @@ class LiveWriter:
         )
         return encode_lines(revision, lines)
 
+    def _flush_soon(self) -> None:
+        self._timer = threading.Timer(_MOST_BUFFERED_SECONDS, self._flush_quietly)
+        # A child of multiprocessing runs no exit handlers, but it does wait for such a thread.
+        self._timer.daemon = False
+        try:
+            self._timer.start()
+        except RuntimeError:  # the interpreter is shutting down
+            self._flush_quietly()
+
     def _flush_quietly(self) -> None:
-        with self.lock, contextlib.suppress(StoreError):  # the next flush() raises it
-            self._timer = None
+        with contextlib.suppress(StoreError):  # the next flush() raises it
             self.flush()
 
 
-def _checked_line(event: Event) -> bytes:
+_REFUSALS = (msgspec.MsgspecError, TypeError, ValueError)
+
+
+def _checked(event: E) -> E:
     """Structs do not check their fields, and what cannot be read back must not be stored."""
     try:
-        line = _encode(event)
-        _decode(line)
-    except (msgspec.MsgspecError, TypeError, UnicodeEncodeError) as error:
+        checked: E = _decode(_encodable(event))
+    except _REFUSALS as error:
         raise UsageError(f"Cannot record this {type(event).__name__}: {error}") from None
-    return line
+    return checked
+
+
+def _encodable(event: Event) -> bytes:
+    """Half a surrogate pair, as in a file name that is not UTF-8, becomes a question mark."""
+    try:
+        return _encode(event)
+    except UnicodeEncodeError:
+        fields: Any = msgspec.to_builtins(event)
+        return json.dumps(fields, ensure_ascii=False).encode("utf-8", "replace")
 
 
 _WRITERS: weakref.WeakSet[LiveWriter] = weakref.WeakSet()
@@ -150,7 +196,10 @@ def _begin_all_in_child() -> None:
 @atexit.register
 def _close_all() -> None:
     for writer in list(_WRITERS):
-        writer.close()
+        try:
+            writer.close()
+        except StoreError as error:  # the other writers still get their turn
+            print(f"ctxfold: {error} The last events are lost.", file=sys.stderr)
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,6 +1,5 @@
 """A session as an importer assembles it."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,9 +8,8 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from ctxfold.events import masking
-from ctxfold.events.digests import digest
 from ctxfold.events.log.rank import Rank
-from ctxfold.events.reading import verdicts
+from ctxfold.events.reading import reducing, verdicts
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
 from ctxfold.events.reading.answers import answer_to
 from ctxfold.events.reading.file_events import file_events
@@ -27,13 +25,7 @@ from ctxfold.schemas.events import (
 )
 from ctxfold.schemas.events.conversation import Role, ToolCategory
 
-_CONTINUATIONS = frozenset(
-    {"continue", "go on", "go ahead", "proceed", "yes", "y", "ok", "okay", "retry", "try again"}
-)
 _PACK_TOOL = "smart_context"  # after whatever prefix an agent gives an MCP server's tools
-_ENCODER = msgspec.json.Encoder(order="sorted")
-_COMMAND_PREVIEW_CHARS = 100
-_PREVIEWED_ROLES = frozenset({"user", "error"})
 _CATEGORIES: dict[type, ToolCategory] = {
     Read: "read",
     Write: "write",
@@ -50,19 +42,6 @@ class _OpenCall(msgspec.Struct, gc=False):
     actions: Sequence[Action]
     cwd: str | None
     origin: str | None
-
-
-def _measure(arguments: object) -> tuple[int, str]:
-    """The length and the digest of a call's arguments, whatever the order of their keys."""
-    if not isinstance(arguments, str):
-        try:
-            data = _ENCODER.encode(arguments)
-            return len(data if data.isascii() else data.decode()), digest(data, 8)
-        except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
-            arguments = json.dumps(
-                arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":")
-            )
-    return len(arguments), digest(arguments, 8)
 
 
 class Draft:
@@ -121,8 +100,8 @@ class Draft:
                 label=label,
                 chars=len(text),
                 images=images,
-                preview=self.preview(text) if role in _PREVIEWED_ROLES else None,
-                continues=role == "user" and text.strip().lower().rstrip(".!") in _CONTINUATIONS,
+                preview=self.preview(text) if role in reducing.PREVIEWED_ROLES else None,
+                continues=role == "user" and reducing.only_continues(text),
             )
         )
 
@@ -137,7 +116,7 @@ class Draft:
         origin: str | None = None,
     ) -> int:
         """`arguments` are decoded JSON, or text as the model wrote it."""
-        chars, arguments_digest = _measure(arguments)
+        chars, arguments_digest = reducing.measure_arguments(arguments)
         self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
         first = actions[0] if actions else None
         command = first.command if isinstance(first, Shell) else None
@@ -150,7 +129,7 @@ class Draft:
                 category=_CATEGORIES.get(type(first), "other"),
                 chars=chars,
                 arguments_digest=arguments_digest,
-                preview=self.preview(command, _COMMAND_PREVIEW_CHARS),
+                preview=self.preview(command, reducing.COMMAND_PREVIEW_CHARS),
             )
         )
 

@@ -1,0 +1,1 @@
+"""What the recorder, `ctxfold record` and `ctxfold hook` share."""

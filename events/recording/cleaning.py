@@ -1,0 +1,103 @@
+"""Makes an event that a caller built fit for the log."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from ctxfold.events import masking
+from ctxfold.events.reading.checkout import find_checkout, without_login
+from ctxfold.schemas import paths
+from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.events import Event, SessionStart
+from ctxfold.schemas.events.base import STAND_IN_PREFIX
+
+E = TypeVar("E", bound=Event)
+
+_MOST = 2**48
+_YEARS = range(1970, 9999)
+
+resolve = functools.lru_cache(maxsize=4096)(paths.resolve)
+
+
+class Cleaner:
+    """Masks or drops previews, resolves paths against `cwd`, and gives times in UTC."""
+
+    def __init__(self, cwd: str | None, keep_text: bool) -> None:
+        self.cwd = cwd
+        self.keep_text = keep_text
+
+    def clean(self, event: E) -> E:
+        """A copy of `event`. Raises `UsageError` for a value that no table could hold."""
+        changes = {}
+        for name, rule in _rules_for(type(event)):
+            if (value := getattr(event, name)) is not None:
+                try:
+                    changes[name] = rule(self, value)
+                except (TypeError, ValueError, AttributeError):
+                    kind = type(event).__name__
+                    raise UsageError(
+                        f"Cannot record this {kind}: Impossible value - at `$.{name}`"
+                    ) from None
+        return replace(event, **changes)
+
+    def preview(self, text: str | None, limit: int = masking.PREVIEW_CHARS) -> str | None:
+        return masking.preview(text, limit) if text and self.keep_text else None
+
+    def _label(self, text: str) -> str:
+        return masking.preview(text)
+
+    def _path(self, path: str) -> str:
+        if not path:
+            raise ValueError
+        return resolve(str(path), self.cwd)
+
+    def _paths(self, listed: tuple[str, ...]) -> tuple[str, ...]:
+        if isinstance(listed, str):
+            raise TypeError
+        return tuple(map(self._path, listed))
+
+    def _time(self, ts: datetime) -> datetime:
+        if ts.tzinfo is None or ts.year not in _YEARS:
+            raise ValueError
+        return ts.astimezone(UTC)
+
+    def _number(self, number: int) -> int:
+        if abs(number) > _MOST:
+            raise ValueError
+        return number
+
+
+_Rule = Callable[[Cleaner, Any], Any]
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(("preview", "task", "summary", "detail"), Cleaner.preview),
+    **dict.fromkeys(("reason", "cause", "trigger"), Cleaner._label),
+    **dict.fromkeys(("listed", "affected_files"), Cleaner._paths),
+    **dict.fromkeys(("exit_code", "saved_tokens", "line"), Cleaner._number),
+    "path": Cleaner._path,
+    "ts": Cleaner._time,
+}
+
+
+@functools.cache
+def _rules_for(kind: type) -> tuple[tuple[str, _Rule], ...]:
+    if not issubclass(kind, Event):
+        raise UsageError(f"Cannot record a {kind.__name__}: it is not an event.")
+    return tuple((name, rule) for name, rule in _RULES.items() if name in kind.__struct_fields__)
+
+
+def located(start: SessionStart) -> SessionStart:
+    """`start` with the checkout that holds its working folder, if that is on this machine."""
+    if not isinstance(start.session, str) or start.session.startswith(STAND_IN_PREFIX):
+        raise UsageError(f"A `session` is text that does not start with '{STAND_IN_PREFIX}'.")
+    cwd = start.cwd and paths.resolve(start.cwd)
+    root, remote = find_checkout(cwd) if cwd else (None, None)
+    remote = start.remote or remote
+    return replace(
+        start,
+        cwd=cwd,
+        root=paths.resolve(start.root) if start.root else root,
+        remote=remote and without_login(remote),
+    )
