@@ -1,6 +1,6 @@
 """Lets DuckDB read a store on object storage, with no extension to download."""
 
-import functools
+import threading
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,10 @@ from ctxfold.events.log.storage import Storage, Stored
 
 
 class StorageFileSystem(AbstractFileSystem):  # type: ignore[misc]
-    """Read-only, at `ctxfold://<key>`. One listing gives every size, in place of a request each."""
+    """Read-only, at `ctxfold://<key>`. One listing gives every size, in place of a request each.
+
+    Files are read by range, so a query fetches little more than the columns that it names.
+    """
 
     protocol = "ctxfold"
     cachable = False
@@ -18,18 +21,8 @@ class StorageFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def __init__(self, storage: Storage) -> None:
         super().__init__()
         self._storage = storage
-
-    @functools.cached_property
-    def _items(self) -> dict[str, Stored]:
-        return {item.key: item for item in self._storage.list("")}
-
-    def _item(self, path: str) -> Stored:
-        key = self._strip_protocol(path)
-        if key not in self._items:
-            del self._items
-        if key not in self._items:
-            raise FileNotFoundError(path)
-        return self._items[key]
+        self._items: dict[str, Stored] = {}
+        self._listing = threading.Lock()  # DuckDB calls from several threads
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         item = self._item(path)
@@ -44,4 +37,14 @@ class StorageFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def _open(self, path: str, mode: str = "rb", **_: Any) -> AbstractBufferedFile:
         if mode != "rb":
             raise PermissionError("The store is read-only to SQL.")
-        return AbstractBufferedFile(self, path, cache_type="all")
+        return AbstractBufferedFile(self, path, cache_type="none")
+
+    def _item(self, path: str) -> Stored:
+        key = self._strip_protocol(path)
+        with self._listing:
+            if key not in self._items:
+                listed = self._storage.list(key.partition("/")[0])
+                self._items.update((item.key, item) for item in listed)
+        if key not in self._items:
+            raise FileNotFoundError(path)
+        return self._items[key]

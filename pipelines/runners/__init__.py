@@ -1,11 +1,12 @@
 """Where a Beam job runs. Each runner is a module with a `run`, imported only when chosen."""
 
 import importlib
+import importlib.util
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.errors import MissingExtraError, UsageError
 
 RUNNERS = ("local", "dask", "flink")
 
@@ -23,6 +24,12 @@ class Runner:
             raise UsageError(f"Unknown runner {self.name!r}. Choose from {', '.join(RUNNERS)}.")
         if self.workers < 1:
             raise UsageError("There must be at least one worker.")
+        if self.name == "dask" and not all(map(importlib.util.find_spec, ("dask", "distributed"))):
+            raise MissingExtraError("dask")
+        if self.beam_options:
+            from ctxfold.pipelines.runners.flags import check_flags
+
+            check_flags(self.name, self.beam_options)
 
     def run(
         self, do: Callable[[Any], None], tasks: Sequence[Any], meanwhile: Callable[[], object]

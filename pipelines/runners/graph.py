@@ -1,24 +1,38 @@
 """The Beam graph of every job."""
 
+import contextlib
 import importlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 
-def load_beam() -> Any:
-    """Import Beam, which takes seconds, without its warnings about clients that we do not use."""
+def load_beam(module: str = "") -> Any:
+    """Import Beam or a module of it, without its warnings about clients that we do not use."""
+    disabled = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        return importlib.import_module("apache_beam")
+        with logging_to(logging.NullHandler()):
+            return importlib.import_module(f"apache_beam.{module}".rstrip("."))
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)
+
+
+@contextlib.contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    """If it finds no handler, Beam adds one that prints every library's log from then on."""
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
 
 
 def build(pipeline: Any, do: Callable[[Any], None], tasks: Sequence[Any]) -> None:
     """A task is a batch of sessions or of files, which its worker reads from the store itself.
 
     There is one last step and no tagged output, since DaskRunner runs only one leaf of a graph.
+    `Create` ends in a reshuffle, which keeps a runner from fusing it with the work on one worker.
     """
     beam = load_beam()
     _ = pipeline | "Plan" >> beam.Create(tasks) | "Work" >> beam.Map(do)

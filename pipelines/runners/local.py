@@ -5,12 +5,13 @@ share of the tasks, in a process forked after Beam is loaded.
 """
 
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ctxfold.pipelines.processes import can_fork, in_processes
 from ctxfold.pipelines.runners import Runner
-from ctxfold.pipelines.runners.graph import build, load_beam
+from ctxfold.pipelines.runners.graph import build, load_beam, logging_to
 
 
 def run(
@@ -29,5 +30,8 @@ def _run_share(flags: Sequence[str], do: Callable[[Any], None], tasks: Sequence[
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
     # Named outright, because DirectRunner first tries to download Prism.
-    with beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline:
+    with (
+        logging_to(logging.NullHandler()),
+        beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline,
+    ):
         build(pipeline, do, tasks)

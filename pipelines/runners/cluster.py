@@ -1,0 +1,94 @@
+"""What the cluster runners share: guards on the workers, a log, and progress."""
+
+import contextlib
+import functools
+import importlib.metadata
+import logging
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ctxfold.pipelines.runners.graph import logging_to
+from ctxfold.schemas.errors import CtxfoldError
+
+_POLL_SECONDS = 0.5
+_CAUSE_CHARACTERS = 400
+_RAISED = re.compile(r"^(?:Caused by: )?[\w.]+(?:Error|Exception): (.+)", re.MULTILINE)
+
+# Cluster workers run tasks in threads. These would only contend for the interpreter, multiply the
+# memory in use, and share parsers and compressors that are not thread-safe.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class RunnerError(CtxfoldError):
+    """A cluster could not be reached, or failed the job."""
+
+
+def guarded(do: Callable[[Any], None]) -> Callable[[Any], None]:
+    """`do`, for a worker whose code and prices are the driver's, one task at a time."""
+    return functools.partial(_do_guarded, _releases(), do)
+
+
+def _do_guarded(drivers: str, do: Callable[[Any], None], task: Any) -> None:
+    if _releases() != drivers:
+        raise RunnerError(f"A worker has {_releases()}, but the driver has {drivers}.")
+    with _ONE_AT_A_TIME:
+        do(task)
+
+
+@functools.cache
+def _releases() -> str:
+    names = ("ctxfold", "genai-prices")
+    return " and ".join(f"{name} {importlib.metadata.version(name)}" for name in names)
+
+
+@contextlib.contextmanager
+def supervised(cluster: str, meanwhile: Callable[[], object]) -> Iterator[None]:
+    """Turns any failure into one message. What was logged goes to a file, kept on failure."""
+    with tempfile.NamedTemporaryFile("w", prefix="ctxfold-", suffix=".log", delete=False) as log:
+        handler, is_needed = logging.StreamHandler(log), False
+        try:
+            with logging_to(handler), _repeating(meanwhile):
+                yield
+        except Exception as error:
+            if type(error) is not RunnerError and isinstance(error, CtxfoldError):
+                raise
+            is_needed = True
+            handler.handle(logging.makeLogRecord({"exc_info": sys.exc_info()}))
+            raise RunnerError(
+                f"The job failed on {cluster}: {_cause(error)}\n"
+                f"Nothing stored is lost. The runner's log is {log.name}"
+            ) from error
+        finally:
+            log.close()
+            if not is_needed:
+                Path(log.name).unlink()
+
+
+def _cause(error: Exception) -> str:
+    """The innermost message, where a runner has wrapped it in tracebacks."""
+    text = str(error).strip() or type(error).__name__
+    innermost = (_RAISED.findall(text) or text.splitlines()[:1])[-1]
+    return str(innermost).partition(" [while running")[0][:_CAUSE_CHARACTERS]
+
+
+@contextlib.contextmanager
+def _repeating(call: Callable[[], object]) -> Iterator[None]:
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(_POLL_SECONDS):
+            with contextlib.suppress(CtxfoldError):  # the job itself reports a store that fails
+                call()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
