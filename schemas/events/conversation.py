@@ -51,11 +51,13 @@ class Usage(Event, frozen=True, kw_only=True):
     """Billed tokens, null where unknown.
 
     Input, cache reads, cache writes and output do not overlap. One-hour writes are a part of the
-    cache writes, and reasoning is a part of the output.
+    cache writes, and reasoning is a part of the output. `service_tier` is null for the standard
+    one, else the provider's name for it, such as `priority`, `flex`, `batch` or `fast`.
     """
 
     model: str | None = None
     provider: str | None = None
+    service_tier: str | None = None
     input_tokens: Count | None = None
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None

@@ -14,6 +14,7 @@ from ctxfold.schemas.events import ModelCall
 _ASIDES = frozenset({"advisor_message", "compaction"})
 # A stream opens with a provisional output count, which in real transcripts stays below this.
 _LEAST_CERTAIN_OUTPUT_TOKENS = 40
+_STANDARD = (None, "standard")
 _NO_USAGE = Usage()
 
 _Prompt = tuple[int, int, int]
@@ -84,6 +85,7 @@ class Calls:
             origin=origin,
             call_id=call_id,
             model=sys.intern(message.model) if message.model else None,
+            service_tier=_service_tier(usage),
             git_branch=sys.intern(line.git_branch) if line.git_branch else None,
             output_is_partial=_is_partial(message),
             input_tokens=usage.input_tokens,
@@ -114,6 +116,7 @@ class Calls:
         call = self._call_at(position)
         self._draft.amend(
             position,
+            service_tier=call.service_tier or _service_tier(usage),
             output_is_partial=call.output_is_partial and is_partial,
             input_tokens=_larger(call.input_tokens, usage.input_tokens),
             cache_read_tokens=_larger(call.cache_read_tokens, usage.cache_read_input_tokens),
@@ -154,6 +157,13 @@ def _is_partial(message: ApiMessage) -> bool:
     """Many versions never write the stop reason, and some of those not the final count either."""
     output_tokens = (message.usage or _NO_USAGE).output_tokens or 0
     return message.stop_reason is None and output_tokens < _LEAST_CERTAIN_OUTPUT_TOKENS
+
+
+def _service_tier(usage: Usage) -> str | None:
+    """Fast mode is reported as a speed, and is priced like a tier of its own."""
+    if usage.speed not in _STANDARD:
+        return usage.speed
+    return None if usage.service_tier in _STANDARD else usage.service_tier
 
 
 def _prompt(usage: Usage) -> _Prompt:

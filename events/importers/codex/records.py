@@ -58,6 +58,14 @@ class Settings(Shape):
     model_context_window: Count | None = None
 
 
+class ThreadSettings(Shape):
+    service_tier: str | None = None
+
+
+class SettingsApplied(Shape):
+    thread_settings: ThreadSettings
+
+
 class Tokens(Shape):
     """Cache reads and writes are parts of the input, and reasoning is a part of the output."""
 

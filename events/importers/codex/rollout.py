@@ -20,6 +20,8 @@ from ctxfold.schemas.events import Compaction, ModelCall
 
 Time = datetime | None
 
+_TIER_ALIASES = {"default": None, "auto": None, "fast": "priority"}
+
 
 class Rollout:
     """`response_item` records are what the model saw. Events only add to what those say."""
@@ -37,6 +39,7 @@ class Rollout:
         self._tool_call_ids: set[str] = set()
         self._model: str | None = None
         self._provider = meta.model_provider
+        self._service_tier: str | None = None
         self._branch = meta.git.branch if meta.git else None
         self._window_tokens: int | None = None
         self._context_tokens: int | None = None
@@ -76,6 +79,10 @@ class Rollout:
         self._model = settings.model or self._model
         self.draft.cwd = settings.cwd or self.draft.cwd
         self._set_window(settings.model_context_window)
+
+    def _settings_applied(self, applied: records.SettingsApplied, ts: Time) -> None:
+        tier = applied.thread_settings.service_tier
+        self._service_tier = _TIER_ALIASES.get(tier, tier) if tier else None
 
     def _set_window(self, tokens: int | None) -> None:
         if tokens and self._window_tokens is None:
@@ -211,6 +218,7 @@ class Rollout:
                 call_id=origin,
                 model=self._model,
                 provider=self._provider,
+                service_tier=self._service_tier,
                 git_branch=self._branch,
                 window_tokens=self._window_tokens,
                 input_tokens=billing.uncached_input(usage),
@@ -270,6 +278,7 @@ _HANDLERS: dict[str, tuple[type, Callable[[Rollout, Any, Time], None]]] = {
     "custom_tool_call_output": (records.Output, Rollout._tool_output),
     "tool_search_output": (records.Output, Rollout._tool_output),
     "event.token_count": (records.TokenCount, Rollout._token_count),
+    "event.thread_settings_applied": (records.SettingsApplied, Rollout._settings_applied),
     "event.task_started": (records.Settings, Rollout._turn_started),
     "event.turn_started": (records.Settings, Rollout._turn_started),
     "event.task_complete": (records.TurnEnd, Rollout._turn_ended),

@@ -135,3 +135,12 @@ def test_lines_written_twice_count_once(tmp_path):
     once = t.draft(tmp_path).events
     t.lines *= 2
     assert t.draft(tmp_path).events == once
+
+
+def test_only_a_tier_other_than_the_standard_is_kept(tmp_path):
+    t = Transcript()
+    t.reply("a", used=usage(service_tier="standard", speed="standard"))
+    t.reply("b", used=usage(service_tier="priority"))
+    t.reply("c", used=usage(service_tier="standard", output=1), stop=None)
+    t.reply("c", used=usage(service_tier="standard", speed="fast"))
+    assert fields(t.draft(tmp_path), ModelCall, "service_tier") == [None, "priority", "fast"]

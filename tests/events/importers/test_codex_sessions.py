@@ -327,3 +327,12 @@ def test_a_fork_with_a_broken_header_is_not_taken_for_its_parent(tmp_path):
     events = read(write(path, ['{"timestamp":"2026', *PARENT]))
     assert pick(events, SessionStart, "session", "parent_session") == [(uuid(9), "p")]
     assert pick(events, ModelCall, "input_tokens") == [100, 200]
+
+
+def test_a_call_has_the_service_tier_that_was_last_applied(tmp_path):
+    lines = [header(), *turn(1), ANSWER, count(10)]
+    for number, tier in enumerate(["priority", "default", "fast", None], 2):
+        applied = event("thread_settings_applied", thread_settings={"service_tier": tier})
+        lines += [applied, ANSWER, count(10 * number)]
+    tiers = pick(read(write(tmp_path / "r.jsonl", lines)), ModelCall, "service_tier")
+    assert tiers == [None, "priority", None, "priority", None]
