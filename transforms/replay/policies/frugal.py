@@ -14,7 +14,9 @@ from ctxfold.transforms.replay.policies.pressure import take
 from ctxfold.transforms.replay.window import Window
 
 _PROTECTED_TURNS = 8
-_TURNS_BETWEEN_WEIGHINGS = 4  # weighing walks the whole window
+# Weighing walks the whole window, so it is rationed to keep a long session linear.
+_TURNS_BETWEEN_WEIGHINGS = 4
+_ENTRIES_WEIGHED_PER_TURN = 400
 _IRREPLACEABLE_TOOL = re.compile(r"skill|plan|question|ask_?user|user_?input", re.IGNORECASE)
 
 
@@ -34,7 +36,8 @@ class Frugal:
         self._patience = patience
         self._touched_in: dict[str, int] = {}
         self._to_review: dict[int, list[Entry]] = defaultdict(list)  # by turn
-        self._weighed_turn = 0
+        self._next_weighing = _TURNS_BETWEEN_WEIGHINGS
+        self._is_stuck = False  # under pressure that it cannot relieve
         self._spent: dict[Entry, _Spent] = {}
 
     def __call__(self, window: Window) -> list[Evict]:
@@ -43,10 +46,21 @@ class Frugal:
                 self._touched_in[touch.path] = entry.turn
             if entry.is_eligible and _is_replaceable(entry):
                 self._to_review[entry.turn + _PROTECTED_TURNS].append(entry)
-        is_urgent = window.cache.has_expired or (window.is_under_pressure and _can_relieve(window))
-        if not is_urgent and window.turn < self._weighed_turn + _TURNS_BETWEEN_WEIGHINGS:
-            return []
-        self._weighed_turn = window.turn
+        is_due = window.turn >= self._next_weighing
+        is_urgent = self._must_make_room(window, is_due) or window.cache.has_expired
+        return self._weigh(window, is_urgent) if is_due or is_urgent else []
+
+    def _must_make_room(self, window: Window, is_due: bool) -> bool:
+        if not window.is_under_pressure:
+            self._is_stuck = False
+            return False
+        if is_due or not self._is_stuck:
+            self._is_stuck = not _can_relieve(window)
+        return not self._is_stuck
+
+    def _weigh(self, window: Window, is_urgent: bool) -> list[Evict]:
+        wait = max(_TURNS_BETWEEN_WEIGHINGS, len(window.entries) // _ENTRIES_WEIGHED_PER_TURN)
+        self._next_weighing = window.turn + wait
         for turn in sorted(turn for turn in self._to_review if turn <= window.turn):
             self._review(self._to_review.pop(turn), window)
         if not is_urgent and not self._paid_for(window):
@@ -55,7 +69,7 @@ class Frugal:
         batch = list(self._spent) if is_urgent else self._paid_for(window)
         left = window.tokens - sum(self._spent.pop(entry).saving for entry in batch)
         evictions = [_with_reason(entry, window) for entry in batch]
-        if is_urgent and left > window.high_tokens:
+        if left > window.high_tokens and not self._is_stuck:
             evictions += self._make_room(window, left - window.low_tokens, set(batch))
         return evictions
 

@@ -8,7 +8,7 @@ from ctxfold.transforms.replay.engine import LeftOut, Metrics, Rules
 from ctxfold.transforms.replay.policies import POLICIES
 from ctxfold.transforms.replay.standard.bound import least_refetched_tokens
 from ctxfold.transforms.replay.standard.playback import Script, StandardPlayback
-from ctxfold.transforms.replay.standard.turns import Turn, turns_of
+from ctxfold.transforms.replay.standard.turns import BROUGHT_BY_COMPACTION, Turn, turns_of
 from ctxfold.transforms.session import Session
 
 _USUAL_WINDOW_TOKENS = 200_000
@@ -78,7 +78,7 @@ def _fixed_metrics(session: Session, turns: list[Turn]) -> Metrics:
 def _restart_tokens(turns: list[Turn]) -> int:
     """What the session's own compactions brought in, where it had any."""
     brought = [
-        sum(e.tokens for e in turn.arrivals) - sum(e.tokens for e in turn.own_arrivals)
+        sum(entry.tokens for entry in turn.arrivals if entry.kind in BROUGHT_BY_COMPACTION)
         for turn in turns
         if turn.is_compacted and turn.request
     ]

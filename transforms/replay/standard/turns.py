@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctxfold.schemas.events import FileAccess
-from ctxfold.transforms.context import Category, Item, Step
+from ctxfold.transforms.context import Category, Item, Span, Step
 from ctxfold.transforms.graph import find_needs
 from ctxfold.transforms.graph.edges import asked_at
 from ctxfold.transforms.replay.entries import Entry, Kind
@@ -14,7 +15,7 @@ from ctxfold.transforms.replay.standard.entries import entry_of
 from ctxfold.transforms.replay.window import Cache
 from ctxfold.transforms.session import Session
 
-_BROUGHT_BY_COMPACTION = ("summary", "other")
+BROUGHT_BY_COMPACTION = ("summary", "other")
 
 
 @dataclass(slots=True)
@@ -23,6 +24,7 @@ class Turn:
 
     `losses` are entries that shrank, each with its new size. `needs` are the results that the
     call's output drew on. `request` is None for a call without usage. A copy was billed elsewhere.
+    A compaction `forestalled` the entries that it took before any call had seen them.
     """
 
     arrivals: list[Entry]
@@ -34,20 +36,37 @@ class Turn:
     cache: Cache
     request: Request | None
     opening_tokens: int = 0
+    forestalled: Sequence[Entry] = ()
 
     @property
     def own_arrivals(self) -> list[Entry]:
         """What would have arrived without the recorded compaction."""
         if not self.is_compacted:
             return self.arrivals
-        return [entry for entry in self.arrivals if entry.kind not in _BROUGHT_BY_COMPACTION]
+        own = (entry for entry in self.arrivals if entry.kind not in BROUGHT_BY_COMPACTION)
+        return [*self.forestalled, *own]
+
+
+Stays = dict[Item, list[tuple[Entry, int]]]
+"""Each time that an item was in the context: its entry, and the turn by which it had left."""
 
 
 def turns_of(session: Session, min_evictable_tokens: int) -> list[Turn]:
-    habits = CacheHabits()
-    turns = [_turn(step, habits) for step in session.context.steps]
-    stays = _fill(turns, session, min_evictable_tokens)
-    positions = [step.billed.event.position for step in session.context.steps]
+    habits, describe = CacheHabits(), _Describer(session, min_evictable_tokens)
+    steps = session.context.steps
+    turns = [_turn(step, habits) for step in steps]
+    stays = _add_arrivals(turns, session.context.spans, describe)
+    for own in stays.values():
+        for entry, end in own:
+            if end < len(turns):
+                turns[end].losses.append((entry, 0))
+    for index, (turn, step) in enumerate(zip(turns, steps, strict=True)):
+        if turn.is_compacted:
+            taken = (
+                item for drop in step.drops if drop.kind == "compaction" for item in drop.items
+            )
+            turn.forestalled = [describe(i, index, i.tokens) for i in taken if i not in stays]
+    positions = [step.billed.event.position for step in steps]
     for need in find_needs(session):
         index = bisect_left(positions, asked_at(need.use)) - 1
         for entry, end in stays.get(need.source.item, ()):
@@ -66,42 +85,38 @@ def _turn(step: Step, habits: CacheHabits) -> Turn:
     return Turn([], [], [], billed.is_copy, is_compacted, billed.event.model, cache, request)
 
 
-def _fill(
-    turns: list[Turn], session: Session, min_tokens: int
-) -> dict[Item, list[tuple[Entry, int]]]:
-    """Returns each item's stays in the context: its entry, and the turn by which it had left."""
-    files: dict[Item, list[FileAccess]] = defaultdict(list)
-    for access in session.accesses:
-        files[access.item].append(access.event)
-    stays: dict[Item, list[tuple[Entry, int]]] = {}
-    for span in session.context.spans:
-        item, first = span.item, span.first
-        if first >= span.end or not span.tokens:
+class _Describer:
+    def __init__(self, session: Session, min_evictable_tokens: int) -> None:
+        self._session_id = session.id
+        self._min_tokens = min_evictable_tokens
+        self._files: dict[Item, list[FileAccess]] = defaultdict(list)
+        for access in session.accesses:
+            self._files[access.item].append(access.event)
+
+    def __call__(self, item: Item, turn: int, tokens: int) -> Entry:
+        if item.event is not None:
+            files = self._files.get(item, ())
+            return entry_of(item.event, turn, tokens, item.call, files, self._min_tokens)
+        kind: Kind = "opening" if item.category is Category.OPENING_PROMPT else "other"
+        return Entry(ref=f"{self._session_id}:{item.position}", kind=kind, turn=turn, tokens=tokens)
+
+
+def _add_arrivals(turns: list[Turn], spans: Sequence[Span], describe: _Describer) -> Stays:
+    stays: Stays = {}
+    for span in spans:
+        if span.first >= span.end or not span.tokens:
             continue
-        own = stays.setdefault(item, [])
-        if own and own[-1][1] == first:  # the rest of an item that was cut short
+        turn, own = turns[span.first], stays.setdefault(span.item, [])
+        if own and own[-1][1] == span.first:  # the rest of an item that was cut short
             entry = own.pop()[0]
-            turns[first].losses.append((entry, span.tokens))
+            turn.losses.append((entry, span.tokens))
         else:
-            if item.event is None:
-                entry = _unrecorded(session, item, first, span.tokens)
-            else:
-                own_files = files.get(item, ())
-                entry = entry_of(item.event, first, span.tokens, item.call, own_files, min_tokens)
-            turns[first].arrivals.append(entry)
-            if request := turns[first].request:
-                request.carried_tokens -= span.tokens
+            entry = describe(span.item, span.first, span.tokens)
+            turn.arrivals.append(entry)
+            if turn.request:
+                turn.request.carried_tokens -= span.tokens
         own.append((entry, span.end))
         if entry.kind == "opening":
-            for turn in turns[first : span.end]:
-                turn.opening_tokens += span.tokens
-    for own in stays.values():
-        for entry, end in own:
-            if end < len(turns):
-                turns[end].losses.append((entry, 0))
+            for covered in turns[span.first : span.end]:
+                covered.opening_tokens += span.tokens
     return stays
-
-
-def _unrecorded(session: Session, item: Item, turn: int, tokens: int) -> Entry:
-    kind: Kind = "opening" if item.category is Category.OPENING_PROMPT else "other"
-    return Entry(ref=f"{session.id}:{item.position}", kind=kind, turn=turn, tokens=tokens)
