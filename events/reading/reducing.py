@@ -26,10 +26,16 @@ def measure_arguments(arguments: object) -> tuple[int, str]:
         try:
             data = _ENCODER.encode(arguments)
             return len(data if data.isascii() else data.decode()), digest(data, 8)
-        except UnicodeEncodeError:  # a lone surrogate, from arguments that were JSON within JSON
-            arguments = json.dumps(
-                arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str
-            )
-        except TypeError:  # a harness's own objects, with keys that are not text
-            arguments = repr(arguments)
+        except (UnicodeEncodeError, TypeError):
+            arguments = _spelt_out(arguments)
     return len(arguments), digest(arguments, 8)
+
+
+def _spelt_out(arguments: object) -> str:
+    """For a lone surrogate, from JSON within JSON, and a harness's keys that are not text."""
+    try:
+        return json.dumps(
+            arguments, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str
+        )
+    except TypeError:
+        return repr(arguments)
