@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from ctxfold.sinks.database import Database
 from ctxfold.sinks.heatmap import top_files
 from ctxfold.sinks.output import compact, counted, dollars, printable
+from ctxfold.sinks.replay import frugal_saving
 from ctxfold.sinks.sql import exact_sum
 from ctxfold.sinks.usage import cost_caveats, usage_rows
 
 _ROWS_SHOWN = 4
 _BAR_WIDTH = 24
 _LABEL_WIDTH = 52
-_NEXT_STEPS = "Next: ctxfold report --out report.html, or usage, heatmap, episodes, trace, replay."
+_NEXT_STEPS = "Next: ctxfold report --out report.html, or usage, heatmap, episodes, replay."
 
 
 def print_summary(database: Database) -> None:
@@ -28,6 +29,7 @@ def print_summary(database: Database) -> None:
         [headline, *_bill(database)],
         list(_causes(database)),
         list(_files(database)),
+        list(_saving(database)),
         [*cost_caveats(database), _NEXT_STEPS],
     ]
     for lines in filter(None, sections):
@@ -69,6 +71,21 @@ def _files(database: Database) -> Iterator[str]:
         usd = "" if file["carry_cost_usd"] is None else dollars(file["carry_cost_usd"])
         reads = counted(file["access_count"], "read")
         yield f"  {usd:>10}  {reads:>10}  {_shortened(file['path'])}"
+
+
+def _saving(database: Database) -> Iterator[str]:
+    if not (saving := frugal_saving(database)):
+        return
+    verb = "saved" if saving.saved_usd >= 0 else "added"
+    yield (
+        f"The frugal eviction policy would have {verb} {dollars(abs(saving.saved_usd))} "
+        f"({abs(saving.saved_share):.0%}), refetches included."
+    )
+    yield (
+        f"  It misses {saving.missed_needs:,} of {counted(saving.needs, 'need')} in "
+        f"{counted(saving.sessions, 'session')}; the simulation is typically "
+        f"{saving.bill_distance:.1%} off the bill."
+    )
 
 
 def _shares(amounts: Sequence[tuple[str, float | None]], noun: str) -> Iterator[str]:

@@ -32,8 +32,8 @@ _HEADINGS = {
     "argument_tokens": "argument tokens",
     "result_tokens": "result tokens",
     "cost_usd": "cost",
-    "carry_cost_usd": "carrying results",
-    "argument_carry_cost_usd": "carrying arguments",
+    "carry_cost_usd": "result carry",
+    "argument_carry_cost_usd": "argument carry",
     "share_percent": "share %",
 }
 
@@ -85,9 +85,9 @@ def cost_caveats(database: Database) -> list[str]:
     names = found["models"] or []
     models = ", ".join(names[:3]) + (", ..." if names[3:] else "")
     caveats = {
-        "unpriced": f"unpriced, and left out of the cost ({models}); see config.toml",
+        "unpriced": f"unpriced, and left out of the cost ({models})",
         "without_usage": "recorded without usage",
-        "partial": "recorded without a final output count, so output is a lower bound",
+        "partial": "without a final output count, so output is a lower bound",
     }
     return [f"{counted(found[key], 'call')} {text}." for key, text in caveats.items() if found[key]]
 

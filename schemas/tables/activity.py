@@ -38,6 +38,7 @@ class ModelCallRow(EventRow, kw_only=True):
 
     git_branch: str | None
     model: str | None
+    service_tier: str | None
     input_tokens: int | None
     cache_read_tokens: int | None
     cache_write_tokens: int | None

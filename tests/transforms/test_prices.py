@@ -53,6 +53,13 @@ def test_gateways_spellings_find_the_model(name):
     assert cost(model=name, provider="a gateway", input_tokens=1000) == pytest.approx(0.003)
 
 
+def test_a_service_tier_has_its_own_rates_where_the_list_has_them():
+    usage = {"input_tokens": 1000, "day": "2026-07-01"}
+    assert cost(model="gpt-5.5", **usage) == pytest.approx(0.005)
+    assert cost(model="gpt-5.5", service_tier="priority", **usage) == pytest.approx(0.0125)
+    assert cost(model="gpt-5.5", service_tier="unheard of", **usage) == pytest.approx(0.005)
+
+
 def test_an_unknown_model_or_missing_usage_is_unpriced_not_free():
     assert cost(model="home-made", input_tokens=1000) is None
     assert cost(model="claude-sonnet-4-5") is None

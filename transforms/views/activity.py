@@ -63,6 +63,7 @@ def fold_model_calls(session: Session) -> Iterator[ModelCallRow]:
             **session.columns_of(call),
             git_branch=call.git_branch,
             model=call.model,
+            service_tier=call.service_tier,
             input_tokens=call.input_tokens,
             cache_read_tokens=call.cache_read_tokens,
             cache_write_tokens=call.cache_write_tokens,
