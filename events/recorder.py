@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.log.live_writer import UNKNOWN_AGENT
-from ctxfold.events.log.storage import open_storage
 from ctxfold.events.reading import reducing
 from ctxfold.events.recording.budget import Budget, Tally
 from ctxfold.events.recording.cleaning import Cleaner, located, resolve
@@ -288,7 +287,7 @@ class Recorder:
     def record(self, event: E) -> E:
         """Any event, into this session. A `SessionStart` fills in what was not yet known."""
         event = self._cleaner.clean(event)
-        if isinstance(event, SessionStart):
+        if type(event) is SessionStart:
             return self._describe(event)  # type: ignore[return-value]
         return self._store(event)
 
@@ -317,8 +316,7 @@ class Recorder:
 
     def _open(self, store: AnyPath | None, start: SessionStart, keep_text: bool) -> None:
         self._destination = Destination(store)
-        if self._destination.is_remote:
-            open_storage(self._destination.location)  # refuses a bad URL now, not at close()
+        self._destination.check_address()
         self._writer = self._destination.writer
         self._start = self._writer.start(start)
         self._session = self._start.session
@@ -333,7 +331,7 @@ class Recorder:
         with self._writer.lock:
             if self._is_closed:
                 raise UsageError("This recorder is closed.")
-            event = self._writer.append(self._session, event)
+            event = self._writer.append_under_lock(self._session, event)
             self._untallied.append(event)
             if len(self._untallied) > _MOST_UNTALLIED_EVENTS:
                 self._tally_up()

@@ -41,7 +41,7 @@ _FULL_BYTES = 1 << 20  # every fold reads an open segment whole, so a long recor
 def live_folder(location: str) -> Path:
     """Nothing can be appended to on object storage, so such a store has its open segments here."""
     if is_url(location):
-        return data_folder() / "live" / digest(location.rstrip("/"), 16)
+        return data_folder() / "live" / digest("/".join(filter(None, location.split("/"))), 16)
     return Path(location) / "log" / "live"
 
 

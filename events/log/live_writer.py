@@ -73,28 +73,32 @@ class LiveWriter:
     def append(self, session: str, event: E) -> E:
         """Takes `event` over, and returns it as stored: with its session, position and time."""
         with self.lock:
-            # Before the event is taken, so that a failure leaves no doubt whether it was.
-            if self._buffered >= _MOST_BUFFERED_EVENTS:
-                self.flush()
-            stream = self._streams[session]
-            force_setattr(event, "session", session)
-            force_setattr(event, "position", stream.position + 1)
-            if event.ts is None:
-                force_setattr(event, "ts", _now(UTC))
-            try:
-                line = _encode(event)
-                event = _decode(line)
-            except _REFUSALS:
-                event = _checked(event)
-                line = _encode(event)
-            if not stream.lines:
-                self._note_unflushed(stream, event)
-            stream.lines.append(line)
-            stream.position += 1
-            self._buffered += 1
-            if self._timer is None:
-                self._flush_soon()
-            return event
+            return self.append_under_lock(session, event)
+
+    def append_under_lock(self, session: str, event: E) -> E:
+        """For a caller that holds `lock`: taking it again is a twentieth of an event's cost."""
+        # Before the event is taken, so that a failure leaves no doubt whether it was.
+        if self._buffered >= _MOST_BUFFERED_EVENTS:
+            self.flush()
+        stream = self._streams[session]
+        force_setattr(event, "session", session)
+        force_setattr(event, "position", stream.position + 1)
+        if event.ts is None:
+            force_setattr(event, "ts", _now(UTC))
+        try:
+            line = _encode(event)
+            event = _decode(line)
+        except _REFUSALS:
+            event = _checked(event)
+            line = _encode(event)
+        if not stream.lines:
+            self._note_unflushed(stream, event)
+        stream.lines.append(line)
+        stream.position += 1
+        self._buffered += 1
+        if self._timer is None:
+            self._flush_soon()
+        return event
 
     def flush(self) -> None:
         """Every event appended so far is durable on return. If it raises, they stay buffered."""

@@ -1,11 +1,12 @@
 """Makes an event that a caller built fit for the log."""
 
 import functools
+import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from ctxfold.events import masking
 from ctxfold.events.reading.checkout import find_checkout, without_login
@@ -31,17 +32,18 @@ class Cleaner:
 
     def clean(self, event: E) -> E:
         """A copy of `event`. Raises `UsageError` for a value that no table could hold."""
-        changes = {}
-        for name, rule in _rules_for(type(event)):
+        rules = _rules_for(type(event))
+        event = replace(event)
+        for name, rule in rules:
             if (value := getattr(event, name)) is not None:
                 try:
-                    changes[name] = rule(self, value)
+                    force_setattr(event, name, rule(self, value))
                 except (TypeError, ValueError, AttributeError):
                     kind = type(event).__name__
                     raise UsageError(
                         f"Cannot record this {kind}: Impossible value - at `$.{name}`"
                     ) from None
-        return replace(event, **changes)
+        return event
 
     def preview(self, text: str | None, limit: int = masking.PREVIEW_CHARS) -> str | None:
         return masking.preview(text, limit) if text and self.keep_text else None
@@ -52,7 +54,7 @@ class Cleaner:
     def _path(self, path: str) -> str:
         if not path:
             raise ValueError
-        return resolve(str(path), self.cwd)
+        return resolve(os.fspath(path), self.cwd)
 
     def _paths(self, listed: tuple[str, ...]) -> tuple[str, ...]:
         if isinstance(listed, str):

@@ -19,8 +19,8 @@ class Destination:
 
     def __init__(self, store: str | os.PathLike[str] | None) -> None:
         location = store_location(store)
-        self.is_remote = is_url(location) and not location.startswith("file://")
-        self._local = None if self.is_remote else open_storage(location)
+        self._is_remote = is_url(location) and not location.startswith("file://")
+        self._local = None if self._is_remote else open_storage(location)
         self.location = self._local.location if self._local else location
         self.folder = live_folder(self.location)
         if self._local:
@@ -32,6 +32,11 @@ class Destination:
             raise StoreError(f"Cannot record to {self.folder}: {error.strerror}.") from error
         self.writer = LiveWriter(self.folder)
         self._stand_in: str | None = None
+
+    def check_address(self) -> None:
+        """Refuse a bad URL now, not at the upload. It costs the import of the storage client."""
+        if self._is_remote:
+            open_storage(self.location)
 
     def test_commands(self) -> tuple[str, ...]:
         """Those of a local store's settings. A fault in the settings is for a fold to report."""
@@ -52,5 +57,5 @@ class Destination:
 
     def upload(self) -> None:
         """Seal what was recorded into a store on object storage. A local one has it already."""
-        if self.is_remote:
+        if self._is_remote:
             seal_live(open_storage(self.location))

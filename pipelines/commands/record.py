@@ -57,6 +57,7 @@ def command(
             note(f"Refused line {problem.line}: {problem.cause}")
 
     destination = Destination(store)
+    destination.check_address()
     options = ImportOptions(developer=developer, machine=machine, keep_text=not no_text)
     lines = LineRecorder(destination, options, session, agent, show)
     try:
