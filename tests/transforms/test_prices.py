@@ -54,7 +54,7 @@ def test_gateways_spellings_find_the_model(name):
 
 
 def test_a_service_tier_has_its_own_rates_where_the_list_has_them():
-    usage = {"input_tokens": 1000, "day": "2026-07-01"}
+    usage = {"input_tokens": 1000, "day": "2026-11-01"}
     assert cost(model="gpt-5.5", **usage) == pytest.approx(0.005)
     assert cost(model="gpt-5.5", service_tier="priority", **usage) == pytest.approx(0.0125)
     assert cost(model="gpt-5.5", service_tier="unheard of", **usage) == pytest.approx(0.005)
