@@ -1,0 +1,53 @@
+import apache_beam as beam
+import msgspec
+import pytest
+from apache_beam.testing.util import assert_that, equal_to
+
+from ctxfold import transforms
+from ctxfold.pipelines import Store
+from ctxfold.pipelines.samples import write_samples
+from ctxfold.schemas.errors import StoreError, UsageError
+from ctxfold.transforms import FoldHeatmap, FoldView, ReadSessions
+
+FOLDS = {
+    "heatmap": transforms.FoldHeatmap,
+    "episodes": transforms.FoldEpisodes,
+    "reference_edges": transforms.FoldReferenceGraph,
+    "budget_trace": transforms.FoldBudgetTrace,
+    "pack_deltas": transforms.FoldPackDeltas,
+    "model_calls": lambda: FoldView("model_calls"),
+}
+
+
+def comparable(row):
+    """Dollars summed in another order differ in their last digits."""
+    plain = {name: round(v, 8) if isinstance(v, float) else v for name, v in row.items()}
+    return msgspec.json.encode(plain, order="sorted")
+
+
+def test_a_users_own_job_gives_the_rows_of_the_store(tmp_path):
+    write_samples(tmp_path / "in", sessions=6, calls=30)
+    store = Store(tmp_path / "store")
+    store.import_paths(tmp_path / "in")
+    store.fold()
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        sessions = pipeline | ReadSessions(store)
+        for table, fold in FOLDS.items():
+            stored = store.sql(f"FROM {table}").to_pylist(maps_as_pydicts="strict")
+            assert stored, table
+            rows = sessions | fold() | table >> beam.Map(msgspec.structs.asdict)
+            found = rows | f"Compare {table}" >> beam.Map(comparable)
+            assert_that(found, equal_to(list(map(comparable, stored))), label=f"Check {table}")
+
+
+def test_an_empty_store_gives_no_rows(tmp_path):
+    Store(tmp_path).import_paths([])
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        assert_that(pipeline | ReadSessions(tmp_path) | FoldHeatmap(), equal_to([]))
+
+
+def test_bad_arguments_fail_in_the_constructor(tmp_path):
+    with pytest.raises(StoreError, match="no store"):
+        ReadSessions(tmp_path / "nowhere")
+    with pytest.raises(UsageError, match="model_calls"):
+        FoldView("modelcalls")
