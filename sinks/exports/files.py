@@ -6,15 +6,12 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
 from typing import Protocol
 
-from obstore import exceptions
-from obstore.store import ObjectStore, from_url
-
+from ctxfold.events.log.object_storage import ObjectStorage
 from ctxfold.events.log.storage import sync_folder
-from ctxfold.schemas.errors import ExportError
+from ctxfold.schemas.errors import ExportError, StoreError
 
 _STAGING = ".ctxfold-staging"
 
@@ -22,7 +19,7 @@ _STAGING = ".ctxfold-staging"
 class Files(Protocol):
     """Keys use forward slashes. A file's stamp changes whenever anyone writes to it."""
 
-    name: str
+    location: str
     staging: Path
 
     def stamps(self, folder: str) -> dict[str, str]:
@@ -39,7 +36,7 @@ class Files(Protocol):
 
 class _Disk:
     def __init__(self, folder: Path) -> None:
-        self.name = str(folder)
+        self.location = str(folder)
         self.staging = folder / _STAGING
         self._folder = folder
 
@@ -108,35 +105,23 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-class _Bucket:
-    def __init__(self, url: str, store: ObjectStore, staging: Path) -> None:
-        self.name = url
+class _Bucket(ObjectStorage):
+    def __init__(self, url: str, staging: Path) -> None:
+        super().__init__(url)
         self.staging = staging
-        self._store = store
 
     def stamps(self, folder: str) -> dict[str, str]:
-        items = self._store.list(folder).collect()
-        return {item["path"]: (item["e_tag"] or "").strip('"') for item in items}
-
-    def read(self, key: str) -> bytes:
-        return bytes(self._store.get(key).bytes())
+        return {item.key: item.tag.strip('"') for item in self.list(folder)}
 
     def put(self, key: str, staged: Path) -> str:
-        return (self._store.put(key, staged)["e_tag"] or "").strip('"')
-
-    def delete(self, key: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._store.delete(key)
+        with self._explained("write to"):
+            return (self._bucket.put(self._prefix + key, staged)["e_tag"] or "").strip('"')
 
 
 @contextlib.contextmanager
 def open_bucket(url: str) -> Iterator[Files]:
     try:
-        store = from_url(
-            url, retry_config={"max_retries": 4, "retry_timeout": timedelta(minutes=1)}
-        )
         with tempfile.TemporaryDirectory(prefix="ctxfold-") as staging:
-            yield _Bucket(url, store, Path(staging))
-    except (exceptions.BaseError, OSError, ValueError) as error:
-        cause = str(error).partition("\n\nDebug source")[0]
-        raise ExportError(f"Cannot export to {url}: {cause}") from None
+            yield _Bucket(url, Path(staging))
+    except StoreError as error:
+        raise ExportError(str(error)) from None

@@ -90,7 +90,7 @@ class Folder:
 
     def _own_file(self, key: str) -> re.Match[str] | None:
         """Files that a reader of the table would not pick up are left alone."""
-        own, place = _OWN_FILE.fullmatch(key), f"{self._files.name}/{key}"
+        own, place = _OWN_FILE.fullmatch(key), f"{self._files.location}/{key}"
         if own and own["format"] != self._format:
             raise ExportError(
                 f"{place} belongs to an export in another format. "

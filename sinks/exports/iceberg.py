@@ -1,15 +1,19 @@
 """Apache Iceberg tables, partitioned by day. Each table changes in one commit."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 
 import msgspec
+from pyiceberg import types
 from pyiceberg.catalog import Catalog
 from pyiceberg.exceptions import NoSuchTableError
 from pyiceberg.expressions import AlwaysTrue, BooleanExpression, Or
 from pyiceberg.expressions.parser import parse
+from pyiceberg.partitioning import PartitionField, PartitionSpec
+from pyiceberg.schema import Schema
 from pyiceberg.table import Table as IcebergTable
 from pyiceberg.table import Transaction
 from pyiceberg.table.snapshots import Operation, Snapshot
@@ -32,15 +36,14 @@ from ctxfold.sinks.sql import identifier
 
 _LEDGER = "ctxfold.export"
 _ERASURES = "ctxfold.erasures"
-_TYPES: dict[object, str] = {
-    str: "string",
-    int: "long",
-    float: "double",
-    bool: "boolean",
-    datetime: "timestamptz",
-    date: "date",
-    list[str]: "list<string>",
-    dict[str, int]: "map<string, long>",
+_FIRST_PARTITION_ID = 1000
+_PLAIN_TYPES: dict[object, types.IcebergType] = {
+    str: types.StringType(),
+    int: types.LongType(),
+    float: types.DoubleType(),
+    bool: types.BooleanType(),
+    datetime: types.TimestamptzType(),
+    date: types.DateType(),
 }
 _PROPERTIES = {
     # Retried on top of another export's commit, this one would add the same rows again.
@@ -70,8 +73,7 @@ class Iceberg:
             stored = self._catalog.load_table((*self._namespace, table.name))
         except NoSuchTableError:
             return {}
-        found = {field.name: str(field.field_type) for field in stored.schema().fields}
-        wanted = {name: _TYPES[kind] for name, kind in table.types.items()}
+        found, wanted = _type_names(stored.schema()), _type_names(_schema(table))
         check_shape(".".join(stored.name()), stored.properties.get("comment"), found, wanted)
         self._found[table.name] = stored
         ledger = msgspec.json.decode(stored.properties.get(_LEDGER, "null"), type=_Ledger | None)
@@ -112,17 +114,39 @@ class Iceberg:
             _LEDGER: _encode(None, ()),
             _ERASURES: plan.erasures,
         }
-        if table.time:  # with its bounds, a day's files are dropped without being read
+        schema, partitions = _schema(table), []
+        if table.time:
+            source = schema.find_field(table.time).field_id
+            partitions.append(
+                PartitionField(source, _FIRST_PARTITION_ID, DayTransform(), DAY_COLUMN)
+            )
+            # With these bounds, a day's files are dropped without being read.
             properties[f"write.metadata.metrics.column.{table.time}"] = "full"
         if not self._catalog.namespace_exists(self._namespace):
             self._catalog.create_namespace(self._namespace)
-        with self._catalog.create_table_transaction(
-            name, arrow_schema(table), properties=properties
-        ) as creation:
-            if table.time:
-                with creation.update_spec() as spec:
-                    spec.add_field(table.time, DayTransform(), DAY_COLUMN)
-        return self._catalog.load_table(name)
+        spec = PartitionSpec(*partitions)
+        return self._catalog.create_table(name, schema, partition_spec=spec, properties=properties)
+
+
+def _schema(table: Table) -> Schema:
+    """The catalog numbers the fields afresh."""
+    text, long, ids = types.StringType(), types.LongType(), itertools.count(1)
+
+    def iceberg_type(kind: object) -> types.IcebergType:
+        if kind == list[str]:
+            return types.ListType(next(ids), text, element_required=False)
+        if kind == dict[str, int]:
+            return types.MapType(next(ids), text, next(ids), long, value_required=False)
+        return _PLAIN_TYPES[kind]
+
+    columns = table.types.items()
+    return Schema(
+        *(types.NestedField(next(ids), name, iceberg_type(kind)) for name, kind in columns)
+    )
+
+
+def _type_names(schema: Schema) -> dict[str, str]:
+    return {field.name: str(field.field_type) for field in schema.fields}
 
 
 def _encode(snapshot_id: int | None, days: Iterable[tuple[Day, Digest]]) -> str:

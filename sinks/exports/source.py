@@ -79,16 +79,16 @@ def open_source(storage: Storage, keep_text: bool) -> Iterator[Source]:
 
 
 def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Small days joined up, for destinations that pay for each write."""
+    """Small days joined up, for destinations that pay for each write and each chunk."""
     waiting, rows = [], 0
     for batch in batches:
         waiting.append(batch)
         rows += batch.num_rows
         if rows >= _GATHERED_ROWS:
-            yield pa.Table.from_batches(waiting)
+            yield pa.Table.from_batches(waiting).combine_chunks()
             waiting, rows = [], 0
     if waiting:
-        yield pa.Table.from_batches(waiting)
+        yield pa.Table.from_batches(waiting).combine_chunks()
 
 
 def python_rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
