@@ -20,6 +20,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from ctxfold.events.log.catalog import Catalog
 from ctxfold.events.log.storage import open_storage
@@ -28,12 +29,14 @@ from ctxfold.schemas.replay import CLIO_RULES, Plan
 from ctxfold.schemas.settings import Settings
 from ctxfold.sinks.replay_ranking import Standing, rank
 from ctxfold.transforms.families import plan_families, read_sessions
-from ctxfold.transforms.replay.policies import POLICIES
+from ctxfold.transforms.replay.policies import POLICIES, frugal
 from ctxfold.transforms.replay.runs import Runs
+from ctxfold.transforms.replay.standard.playback import StandardPlayback
 from ctxfold.transforms.session import Session
 
 CLIO_SECONDS = 178
 LEAST_CALLS = 30
+SCALED_POLICIES = "none,random,age-horizon,structural-v1,oracle,frugal"
 GRID = ("frugal.caution=0.5,0.75,1,1.5,2", "frugal.patience=0.25,0.5,1,2")
 MOST_MISSED_IN_TRAINING = 0.015  # half of the 3% allowed, to leave room for unseen sessions
 
@@ -75,16 +78,16 @@ def speed(case: Path) -> bool:
 
 
 def scaling() -> bool:
-    """Start-up would flatter the ratios, so that of a ten-turn session is taken off both sides."""
+    """Start-up flatters the ratios, so they are also given net of a ten-turn session."""
     is_linear = True
     for rules, files in itertools.product((CLIO_RULES, "ctxfold"), (3, 300)):
         runs = []
-        for turns in (10, 2000, 20_000):
+        for turns in (10, 1000, 10_000):
             with tempfile.TemporaryDirectory() as folder:
                 with (Path(folder) / "current.jsonl").open("w") as file:
                     file.writelines(json.dumps(line) + "\n" for line in _ledger(turns, files))
-                flags = "--rules", rules, "--filter", "none", "--budget", "64000,128000"
-                runs.append(measure(folder, *flags, "--workers", 1))
+                flags = "--rules", rules, "--filter", "none", "--budget", "64000"
+                runs.append(measure(folder, *flags, "--policy", SCALED_POLICIES, "--workers", 1))
         base, short, long = runs
         cpu = (long.cpu_seconds - base.cpu_seconds) / (short.cpu_seconds - base.cpu_seconds)
         memory = (long.peak_mb - base.peak_mb) / (short.peak_mb - base.peak_mb)
@@ -140,12 +143,11 @@ def policies(corpus: Path) -> bool:
     for agent in ("codex", "pi"):
         _print_table(agent, _standings(_long_sessions(corpus / agent), policies=("frugal",)))
     _leave_one_source_out({name: own for name, own in sources.items() if own})
-    frugal = next(standing for standing in table if standing.policy == "frugal")
-    is_beaten = any(
-        other.change < frugal.change and other.missed_needs < frugal.missed_needs for other in table
-    )
-    is_good = frugal.change <= -0.15 and frugal.missed_needs <= 0.03 * frugal.needs
-    return is_good and not is_beaten and frugal.bill_distance <= 0.03
+    _print_sensitivity(sessions)
+    ours = next(standing for standing in table if standing.policy == "frugal")
+    is_beaten = any(s.change < ours.change and s.missed_needs < ours.missed_needs for s in table)
+    is_good = ours.change <= -0.15 and ours.missed_needs <= 0.03 * ours.needs
+    return is_good and not is_beaten and ours.bill_distance <= 0.03
 
 
 def _long_sessions(folder: Path) -> list[Session]:
@@ -196,6 +198,33 @@ def _leave_one_source_out(sources: dict[str, list[Session]]) -> None:
             f"| {name} | {chosen.sessions} | `{chosen.label}` | {chosen.change:+.1%} | {missed} |"
         )
     print("| All, each held out | | | {:+.1%} | {:.1%} |".format(*_pooled(held_out)))
+
+
+def _print_sensitivity(sessions: Sequence[Session]) -> None:
+    """How much of `frugal`'s saving rests on long sessions, on what may go, and on the cache."""
+
+    def show(case: str, some: Sequence[Session]) -> None:
+        (own,) = (s for s in _standings(some, policies=("frugal",)) if s.policy == "frugal")
+        print(f"| {case} | {len(some)} | {own.change:+.1%} | {own.missed_needs / own.needs:.1%} |")
+
+    def lose_the_cache(playback: StandardPlayback, batch: object, policy: object) -> None:
+        playback._cached_tokens = min(playback._cached_tokens, playback._turn.opening_tokens)
+
+    print("\n| Case | Sessions | Cost | Needs missed |\n| --- | ---: | ---: | ---: |")
+    long = [s for s in sessions if max(step.prompt_tokens for step in s.context.steps) > 200_000]
+    show("Sessions that grew beyond 200,000 tokens", long)
+    show("The other sessions", [session for session in sessions if session not in long])
+    usual = frugal._is_replaceable
+    for case, kinds in (
+        ("thinking", {"thinking"}),
+        ("thinking or arguments", {"thinking", "arguments"}),
+    ):
+        with patch.object(
+            frugal, "_is_replaceable", lambda e, k=kinds: usual(e) and e.kind not in k
+        ):
+            show(f"It may not evict {case}", sessions)
+    with patch.object(StandardPlayback, "evicted", lose_the_cache):
+        show("An eviction loses the cache back to the opening prompt", sessions)
 
 
 def _pooled(standings: Sequence[Standing]) -> tuple[float, float]:

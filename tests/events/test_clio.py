@@ -58,6 +58,15 @@ def test_a_broken_line_costs_only_itself_and_marks_the_ledger(tmp_path):
     assert session.start.ledger.is_broken
 
 
+def test_an_entry_too_deep_to_measure_costs_only_itself(tmp_path):
+    ledger = Ledger().turns(1)
+    ledger.message("tool_result", result=json.loads("[" * 600 + "]" * 600))
+    (session,) = sessions_of(ledger.turns(1).save(tmp_path))
+    problems = [(e.line, e.cause) for e in session.events if isinstance(e, Problem)]
+    assert problems == [(5, "record is nested too deeply")]
+    assert session.start.ledger.is_broken
+
+
 def test_no_content_is_stored_and_no_text_changes_no_size(tmp_path):
     ledger = Ledger()
     ledger.message("user", text="Look around.")

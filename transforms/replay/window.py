@@ -43,6 +43,7 @@ class Window:
         self._marker_tokens = marker_tokens
         self._sizes: dict[Entry, int] = {}
         self._intact: dict[Entry, None] = {}
+        self._eligible: dict[Entry, None] = {}  # of the intact
         self._references = References()
         self._unindexed: list[Entry] | None = None  # None: index everything anew
 
@@ -63,7 +64,7 @@ class Window:
     @property
     def candidates(self) -> list[Entry]:
         """What may be evicted now, oldest first."""
-        return [entry for entry in self._intact if entry.is_eligible and self.may_evict(entry)]
+        return list(filter(self.may_evict, self._eligible))
 
     @property
     def references(self) -> References:
@@ -79,7 +80,7 @@ class Window:
 
     def may_evict(self, entry: Entry) -> bool:
         """Whether `entry` is intact, eligible and old. A failure stays until it is resolved."""
-        if not entry.is_eligible or self.is_protected(entry) or entry not in self._intact:
+        if entry not in self._eligible or self.is_protected(entry):
             return False
         return not entry.is_error or self.references.resolved_by(entry) is not None
 
@@ -101,6 +102,8 @@ class WorkingSet(Window):
             tokens += entry.tokens
             if entry.kind in EVICTABLE_KINDS:
                 intact[entry] = None
+                if entry.is_eligible:
+                    self._eligible[entry] = None
         self.tokens += tokens
         self.arrivals += entries
         if self._unindexed is not None:
@@ -111,7 +114,7 @@ class WorkingSet(Window):
         if saving := self.saving(eviction):
             self._sizes[eviction.entry] -= saving
             self.tokens -= saving
-            del self._intact[eviction.entry]
+            self._forget(eviction.entry)
         return saving
 
     def shrink(self, entry: Entry, tokens: int) -> None:
@@ -119,26 +122,24 @@ class WorkingSet(Window):
         size = self._sizes.get(entry)
         if size is not None and not tokens:
             self.tokens -= self._sizes.pop(entry)
-            self._intact.pop(entry, None)
+            self._forget(entry)
             self._unindexed = None
         elif size is not None and size > tokens:
             self._sizes[entry] = tokens
             self.tokens -= size - tokens
 
-    def reset(self, entries: Sequence[Entry], markers: Mapping[Entry, int]) -> None:
-        """Hold just `entries`, of which those in `markers` are evicted and have that size."""
-        self._sizes = {entry: markers.get(entry, entry.tokens) for entry in entries}
-        self._intact = {e: None for e in entries if e.kind in EVICTABLE_KINDS and e not in markers}
-        self.tokens = sum(self._sizes.values())
-        self._unindexed = None
-
-    def keep(self, entries: Sequence[Entry]) -> None:
+    def keep(self, entries: Iterable[Entry]) -> None:
         """Hold just `entries`, as they are now."""
         sizes, intact = self._sizes, self._intact
         self._sizes = {entry: sizes.get(entry, entry.tokens) for entry in entries}
-        self._intact = {entry: None for entry in entries if entry in intact}
-        self.tokens = sum(self._sizes.values())
-        self._unindexed = None
+        self._start_over(entry for entry in self._sizes if entry in intact)
+
+    def restore(self, entries: Iterable[Entry], markers: Mapping[str, int]) -> None:
+        """Hold just `entries`. Those whose ref is in `markers` are evicted, and have that size."""
+        self._sizes = {entry: markers.get(entry.ref, entry.tokens) for entry in entries}
+        self._start_over(
+            e for e in self._sizes if e.kind in EVICTABLE_KINDS and e.ref not in markers
+        )
 
     def tokens_from(self, entries: Iterable[Entry]) -> int:
         """The size of the context from the oldest of `entries` to its end."""
@@ -150,3 +151,13 @@ class WorkingSet(Window):
                 if not ahead:
                     break
         return tokens
+
+    def _start_over(self, intact: Iterable[Entry]) -> None:
+        self._intact = dict.fromkeys(intact)
+        self._eligible = {entry: None for entry in self._intact if entry.is_eligible}
+        self.tokens = sum(self._sizes.values())
+        self._unindexed = None
+
+    def _forget(self, entry: Entry) -> None:
+        self._intact.pop(entry, None)
+        self._eligible.pop(entry, None)

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
+from msgspec.structs import replace
+
 from ctxfold.events.importers import Importer
 from ctxfold.events.importers.clio import javascript, records
 from ctxfold.events.importers.clio.conversation import Conversation
 from ctxfold.events.importers.clio.facts import Facts, without_content
 from ctxfold.events.importers.clio.records import Call, Json, as_object, storable
+from ctxfold.events.reading import repair
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.inputs import InputFile, find_inputs
 from ctxfold.events.reading.source import Source
@@ -44,7 +47,8 @@ def _read(source: Source) -> Iterator[Draft]:
 def read_measures(source: Source) -> list[Event]:
     """A ledger's start and measures alone: all that Clio's rules read, in half the time."""
     draft, entries = _measure(source)
-    return [*draft.events, *(Opaque(label=facts.kind, ledger=facts) for _, facts, _ in entries)]
+    measures = [Opaque(label=facts.kind, ledger=facts) for _, facts, _ in entries]
+    return [*draft.events, *measures]
 
 
 def find_ledgers(paths: Iterable[str]) -> tuple[list[InputFile], list[str]]:
@@ -77,26 +81,29 @@ def _measure(source: Source) -> tuple[Draft, Iterator[tuple[Json, LedgerEntry, l
     folder = PurePath(source.file.label).parent.name
     session, cwd = (header["id"] or folder, header["cwd"]) if header else (folder, "")
     opening = header or (entries[0][1] if entries else {})
-    start = SessionStart(
-        agent="clio",
-        cwd=storable(cwd) or None,
-        ledger=LedgerEntry(
-            id=storable(session),
-            kind="session",
-            target=_pin(source),
-            path=without_content(cwd),
-            is_broken=bool(source.problems),
-        ),
-        ts=parse_time(opening.get("timestamp")),
+    heading = LedgerEntry(
+        id=storable(session),
+        kind="session",
+        target=_pin(source),
+        path=without_content(cwd),
+        is_broken=bool(source.problems),
     )
+    started_at = parse_time(opening.get("timestamp"))
+    start = SessionStart(agent="clio", cwd=storable(cwd) or None, ledger=heading, ts=started_at)
     calls = [records.calls_in(entry) if entry["kind"] == "message" else [] for _, entry in entries]
     facts = Facts(itertools.chain.from_iterable(calls))
 
+    draft = Draft(storable(session), start, source.options)
+
     def measured() -> Iterator[tuple[Json, LedgerEntry, list[Call]]]:
         for (source.line, entry), own_calls in zip(entries, calls, strict=True):
-            yield entry, facts.of(entry, own_calls), own_calls
+            try:
+                yield entry, facts.of(entry, own_calls), own_calls
+            except RecursionError as error:
+                source.report(repair.describe(error))
+                draft.amend(0, ledger=replace(heading, is_broken=True))
 
-    return Draft(storable(session), start, source.options), measured()
+    return draft, measured()
 
 
 def _pin(source: Source) -> str | None:

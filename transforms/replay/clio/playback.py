@@ -155,8 +155,7 @@ class ClioPlayback(Playback):
         """Fill the window from the log. A result may now be matched with another call."""
         kept = self._log[self._first_kept : max(0, self._after_summary - 1)]
         entries = self._trace.matched(kept + self._log[self._after_summary :])
-        markers = self._markers
-        self.window.reset(entries, {e: markers[e.ref] for e in entries if e.ref in markers})
+        self.window.restore(entries, self._markers)
 
     def _append(self, ref: str, kind: Kind, ledger_kind: str, tokens: int) -> None:
         facts = LedgerEntry(id=ref, kind=ledger_kind, tokens=tokens)

@@ -66,11 +66,15 @@ class Oracle:
 
     def __init__(self, next_need: Foresight) -> None:
         self._next_need = next_need
+        self._worthwhile: list[Entry] = []  # larger than their markers
 
     def __call__(self, window: Window) -> list[Evict]:
+        self._worthwhile += [e for e in window.arrivals if window.saving(Evict(e, ""))]
         if not window.is_under_pressure:
             return []
-        due = {e: self._next_need(e) or math.inf for e in window.intact if e.turn < window.turn}
+        intact = window.intact
+        self._worthwhile = [entry for entry in self._worthwhile if entry in intact]
+        due = {e: self._next_need(e) or math.inf for e in self._worthwhile if e.turn < window.turn}
         evictions = [Evict(entry, "never_needed") for entry in due if due[entry] == math.inf]
         needed = sorted((e for e in due if due[e] < math.inf), key=lambda e: (-due[e], e.tokens))
         excess = window.tokens - sum(map(window.saving, evictions)) - window.high_tokens
