@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -288,7 +288,7 @@ class Recorder:
         """Any event, into this session. A `SessionStart` fills in what was not yet known."""
         event = self._cleaner.clean(event)
         if type(event) is SessionStart:
-            return self._describe(event)  # type: ignore[return-value]
+            return cast(E, self._describe(cast(SessionStart, event)))
         return self._store(event)
 
     def flush(self) -> None:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,8 +32,9 @@ UNKNOWN_AGENT = "unknown"
 _MOST_BUFFERED_EVENTS = 8192
 _MOST_BUFFERED_SECONDS = 1.0
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(AnyEvent).decode
+_decode: Callable[[bytes], Any] = msgspec.json.Decoder(AnyEvent).decode
 _now = datetime.now
+_REFUSALS = (msgspec.MsgspecError, TypeError, ValueError)
 
 
 class _Stream:
@@ -54,6 +56,15 @@ class LiveWriter:
         self._streams: dict[str, _Stream] = {}
         self._begin()
         _WRITERS.add(self)
+
+    def _begin(self) -> None:
+        self.lock = threading.RLock()
+        self._number = secrets.randbits(48)
+        self._segment = OpenSegment(self._folder)
+        self._unflushed: dict[str, _Stream] = {}
+        self._buffered = 0
+        self._flushed_ns = 0
+        self._timer: threading.Timer | None = None
 
     def start(self, start: SessionStart) -> SessionStart:
         """Open the session that `start` names. Opening it again, here or elsewhere, continues it.
@@ -82,19 +93,19 @@ class LiveWriter:
             self.flush()
         stream = self._streams[session]
         force_setattr(event, "session", session)
-        force_setattr(event, "position", stream.position + 1)
+        force_setattr(event, "position", position := stream.position + 1)
         if event.ts is None:
             force_setattr(event, "ts", _now(UTC))
         try:
             line = _encode(event)
-            event = _decode(line)
+            _decode(line)
         except _REFUSALS:
             event = _checked(event)
             line = _encode(event)
         if not stream.lines:
             self._note_unflushed(stream, event)
         stream.lines.append(line)
-        stream.position += 1
+        stream.position = position
         self._buffered += 1
         if self._timer is None:
             self._flush_soon()
@@ -118,15 +129,6 @@ class LiveWriter:
         with self.lock:
             self.flush()
             self._segment.close()
-
-    def _begin(self) -> None:
-        self.lock = threading.RLock()
-        self._number = secrets.randbits(48)
-        self._segment = OpenSegment(self._folder)
-        self._unflushed: dict[str, _Stream] = {}
-        self._buffered = 0
-        self._flushed_ns = 0
-        self._timer: threading.Timer | None = None
 
     def _begin_in_child(self) -> None:
         self._segment.close()
@@ -166,9 +168,6 @@ class LiveWriter:
     def _flush_quietly(self) -> None:
         with contextlib.suppress(StoreError):  # the next flush() raises it
             self.flush()
-
-
-_REFUSALS = (msgspec.MsgspecError, TypeError, ValueError)
 
 
 def _checked(event: E) -> E:

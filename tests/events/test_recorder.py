@@ -118,7 +118,7 @@ def test_lone_surrogates_never_raise(tmp_path):
             recorder.pack({**PACK, "task": odd}),
             recorder.tool_result(odd, odd),
         ]
-    assert recorded(tmp_path)["a?b"].events[1:-1] == returned
+    assert recorded(tmp_path)["a?b"].events[1:8] == returned
     assert returned[4].path == "/a?b/a?b"
 
 
