@@ -14,11 +14,12 @@ from ctxfold.sinks.output import compact, counted
 from ctxfold.sinks.session_names import short_name
 from ctxfold.sinks.sql import exact_sum
 
-OVERLAP_NOTE = "Findings overlap: one token can count in several, so the amounts do not add up."
+OVERLAP_NOTE = "Findings overlap, so their amounts do not add up."
 
 _LONG_CONTEXT_TOKENS = 100_000
 _LARGE_RESULT_TOKENS = 5_000
 _SESSIONS_OF_A_HOT_FILE = 3
+_HOT_FILES = 10
 _LEAST_USD = 0.005
 _EVIDENCE_ROWS = 3
 
@@ -34,7 +35,7 @@ class Evidence(NamedTuple):
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """Money that was `spent` on a pattern is a ceiling on what ending the pattern could save."""
+    """Money that was `spent` on a pattern says where to look, not what ending it would save."""
 
     title: str
     cost_usd: float
@@ -87,20 +88,21 @@ def _policy_saving(database: Database) -> Finding | None:
     runs = f"""FROM replay_metrics WHERE rules = '{STANDARD_RULES}' AND settings = '{{}}'
         AND budget_tokens IS NULL AND cost_usd IS NOT NULL"""
     groups = f"""SELECT session_id, frugal.project, recorded.cost_usd - frugal.cost_usd AS usd,
-            frugal.missed_needs AS n, frugal.needs
+            frugal.missed_needs AS n, frugal.needs, frugal.breaks_thinking::INT AS barred
         FROM ({runs} AND policy = 'frugal') frugal
         JOIN ({runs} AND policy = 'recorded') recorded USING (session_id)"""
-    if not (tally := _tally(database, groups, "needs")):
+    if not (tally := _tally(database, groups, "needs", "barred")):
         return None
     total = tally.total
+    barred = f" In {total['barred']:,}, the model forbids editing history." * bool(total["barred"])
     return Finding(
         title="Dropping stale tool results would cost less",
         cost_usd=total["usd"],
         basis="saving, simulated",
         explanation=f"{counted(total['groups'], 'session')} replayed with the frugal policy, which "
-        "drops old results in batches. Of the results that the agent went on to need, "
-        f"{total['n']:,} of {total['needs']:,} were gone; fetching them again is in the figure. "
-        "Replay cannot tell whether the tasks would still have succeeded.",
+        f"drops old results in batches.{barred} It lost {total['n']:,} of the "
+        f"{counted(total['needs'], 'result')} needed later, and fetching those again is in the "
+        "figure. Replay cannot tell whether the tasks would still have succeeded.",
         evidence=tally.evidence(
             lambda row: (_session(row), f"{row['n']:,} of {counted(row['needs'], 'need')} missed")
         ),
@@ -203,7 +205,7 @@ def _expired_caches(database: Database) -> Finding | None:
         evidence=tally.evidence(_session_misses),
         action="Compact before a break or start afresh after one, or use a longer cache lifetime "
         "where the provider has one.",
-        command="ctxfold trace --cache-misses",
+        command="ctxfold trace --by miss",
     )
 
 
@@ -220,7 +222,7 @@ def _broken_caches(database: Database) -> Finding | None:
         evidence=tally.evidence(_session_misses),
         action="Settle the model and the tools before a session starts, and check that no proxy "
         "alters prompts or spreads them over providers.",
-        command="ctxfold trace --cache-misses",
+        command="ctxfold trace --by miss",
     )
 
 
@@ -262,15 +264,16 @@ def _large_results(database: Database) -> Finding | None:
 def _hot_files(database: Database) -> Finding | None:
     groups = f"""SELECT path, project, count(*) AS n, {exact_sum("carry_cost_usd")} AS usd
         FROM file_accesses WHERE op = 'read' AND NOT is_error GROUP BY path, project
-        HAVING count(DISTINCT session_id) >= {_SESSIONS_OF_A_HOT_FILE}"""
+        HAVING count(DISTINCT session_id) >= {_SESSIONS_OF_A_HOT_FILE}
+        ORDER BY usd DESC, path, project LIMIT {_HOT_FILES}"""
     if not (tally := _tally(database, groups)):
         return None
     return Finding(
-        title="The same files are read in session after session",
+        title="A few files are read in session after session",
         cost_usd=tally.total["usd"],
-        explanation=f"This is the cost of carrying {counted(tally.total['n'], 'read')} of "
-        f"{counted(tally.total['groups'], 'file')}, each opened in {_SESSIONS_OF_A_HOT_FILE} "
-        "sessions or more.",
+        explanation=f"Among the files that {_SESSIONS_OF_A_HOT_FILE} sessions or more opened, "
+        f"this is the cost of the dearest {tally.total['groups']}: "
+        f"{counted(tally.total['n'], 'read')}, each paid for again at every later call.",
         evidence=tally.evidence(_file_reads),
         action="Split the dearest files, or describe them in a few lines where the agent looks "
         "first.",

@@ -18,20 +18,20 @@ _MOST_NAMES = 16
 _MOST_BARS = 62
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31}
 _MEANINGS = {
-    "opening prompt": "system prompt, tool definitions and instruction files",
+    "opening prompt": "system prompt, tools, instructions",
     "user prompts": "what people typed",
-    "injected context": "reminders, attachments and the output of hooks",
+    "injected context": "reminders, attachments, hooks",
     "summaries": "what compactions left of the history",
-    "assistant text": "the model's earlier replies, sent again",
-    "thinking": "the model's earlier reasoning, sent again",
-    "tool arguments": "earlier edits and commands, sent again",
+    "assistant text": "earlier replies, sent again",
+    "thinking": "earlier reasoning, sent again",
+    "tool arguments": "edits and commands, sent again",
     "file reads": "the contents of files",
     "search results": "matches and listings",
     "shell output": "tests, builds and other commands",
     "subagent answers": "what subagents reported back",
     "other tool results": "web pages, MCP tools and the rest",
     "overhead": "billed growth that no recorded item explains",
-    "output": "everything that the model wrote, billed once",
+    "output": "all that the model wrote",
     "side calls": "calls outside the conversation, such as for titles",
     "unattributed": "usage recorded without its conversation",
 }

@@ -17,7 +17,7 @@ from ctxfold.sinks.session_names import short_name
 from ctxfold.sinks.sql import exact_sum
 
 _MOST_EPISODES = 5000
-_MOST_FILES = 8
+_MOST_FILES = 20
 
 
 def episode_panel(database: Database, keep_text: bool) -> Panel:

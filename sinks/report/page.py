@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from ctxfold.sinks.findings import OVERLAP_NOTE, Finding
 from ctxfold.sinks.output import compact, counted, dollars
+from ctxfold.sinks.replay import CANNOT_KNOW
 from ctxfold.sinks.report.panel import Panel, clip, script_json
 
 
@@ -20,6 +21,7 @@ def render(
     """Each panel is drawn by the script of its name. No other script can run, and nothing load."""
     library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
     own = "\n".join(_asset(f"{name}.js") for name in ("base", *panels, "start"))
+    scripts = [library, own] if any(panel.data for panel in panels.values()) else []
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -30,12 +32,13 @@ def render(
         overview=overview,
         findings=findings,
         overlap_note=OVERLAP_NOTE,
+        cannot_know=CANNOT_KNOW,
         panels=panels,
         version=metadata.version("ctxfold"),
         style=Markup(_asset("report.css")),
         data=Markup(script_json({name: panel.data for name, panel in panels.items()})),
-        scripts=[Markup(library), Markup(own)],
-        script_sources=Markup(" ".join(map(_hash_source, (library, own)))),
+        scripts=list(map(Markup, scripts)),
+        script_sources=Markup(" ".join(map(_hash_source, scripts)) or "'none'"),
     )
 
 

@@ -24,7 +24,7 @@ from ctxfold.sinks.sql import exact_sum
 _MOST_SESSIONS = 30
 _MOST_POINTS = 1000
 _MOST_MARKS = 200
-_MOST_FILES = 16
+_MOST_FILES = 14
 _MOST_EDGES = 600
 
 _CHOSEN = "session_id IN (SELECT unnest($ids::VARCHAR[]))"
@@ -104,7 +104,9 @@ def _by_session(database: Database, sql: str, sessions: dict[str, _Row]) -> dict
 
 
 def _panel(sessions: list[_Row], total: int, command: str) -> Panel:
-    note = f"The list has the dearest {len(sessions):,} of {total:,} sessions. `{command}` has all."
+    note = (
+        f"The list offers the dearest {len(sessions)} of {total:,} sessions; `{command}` has all."
+    )
     return Panel(data={"sessions": sessions}, notes=[note] if len(sessions) < total else [])
 
 
@@ -160,9 +162,11 @@ def _outline(calls: list[_Row], marked: list[_Row]) -> list[_Row]:
 
 def _graph(edges: list[_Row], call_positions: list[int]) -> _Row:
     """Edges run along their file's lane, from one model call to another."""
-    counts = Counter(edge["path"] for edge in edges)
-    busiest = {path for path, _ in counts.most_common(_MOST_FILES)}
-    drawn = [edge for edge in edges if edge["path"] in busiest][:_MOST_EDGES]
+    reach: Counter[str] = Counter()
+    for edge in edges:
+        reach[edge["path"]] += edge["position"] - edge["from_position"]
+    leading = {path for path, _ in reach.most_common(_MOST_FILES)}
+    drawn = [edge for edge in edges if edge["path"] in leading][:_MOST_EDGES]
     lanes = {path: lane for lane, path in enumerate(dict.fromkeys(e["path"] for e in drawn))}
     has_calls = len(call_positions) > 1
 
@@ -170,8 +174,8 @@ def _graph(edges: list[_Row], call_positions: list[int]) -> _Row:
         return bisect.bisect(call_positions, position) if has_calls else position
 
     note = (
-        f"{len(drawn):,} of {len(edges):,} links are drawn, for the busiest {len(lanes)} of "
-        f"{counted(len(counts), 'file')}."
+        f"{len(drawn):,} of {len(edges):,} arcs are drawn, for the {len(lanes)} of "
+        f"{counted(len(reach), 'file')} whose arcs reach furthest."
     )
     return {
         "axis": "Model call" if has_calls else "Event",

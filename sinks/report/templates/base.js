@@ -5,6 +5,12 @@
 // By panel name: a function that sets up the panel's section, and returns one that draws it.
 const panels = {};
 
+// Making a formatter, or asking the style sheet for a colour, is slow enough to be worth keeping.
+const WHOLE = new Intl.NumberFormat("en-US");
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
+const palette = new Map();
+
 const narrow = matchMedia("(max-width: 40rem)");
 
 function element(tag, properties, ...children) {
@@ -19,7 +25,10 @@ function toned(node, name) {
 }
 
 function colour(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  if (!palette.has(name)) {
+    palette.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`).trim());
+  }
+  return palette.get(name);
 }
 
 // Plotly reads a subset of HTML in every label, and `%{…}` in some.
@@ -38,8 +47,14 @@ function tail(text, most) {
   return characters.length > most ? `…${characters.slice(1 - most).join("")}` : text;
 }
 
+// The end of a path, from a slash if one is near.
+function pathTail(path, most) {
+  const end = tail(path, most);
+  return end === path ? path : end.replace(/^…[^/]*\/(?=.{8})/, "…/");
+}
+
 function whole(count) {
-  return count.toLocaleString("en-US");
+  return WHOLE.format(count);
 }
 
 function counted(count, noun) {
@@ -47,14 +62,13 @@ function counted(count, noun) {
 }
 
 function compact(count) {
-  const options = { notation: "compact", maximumSignificantDigits: 3 };
-  return count.toLocaleString("en-US", options).replace("K", "k");
+  return COMPACT.format(count).replace("K", "k");
 }
 
 function dollars(usd) {
   if (usd == null) return "unpriced";
   if (usd > 0 && usd < 0.005) return "<$0.01";
-  return usd.toLocaleString("en-US", { style: "currency", currency: "USD" });
+  return DOLLARS.format(usd);
 }
 
 function percent(share) {
@@ -100,7 +114,8 @@ function sessionPicker(section, sessions, onChange) {
 }
 
 function legend(section, entries) {
-  const item = ([mark, tone, label]) => element("li", {}, toned(element("i", {}, mark), tone), label);
+  const item = ([shape, tone, label]) =>
+    element("li", {}, toned(element("i", { className: shape }), tone), label);
   section.querySelector(".legend").replaceChildren(...entries.map(item));
 }
 
@@ -118,12 +133,12 @@ function rankedRow({ name, detail, value, remark, share, tone }) {
 
 function axis({ title, ...settings }) {
   return {
-    title: { text: title, standoff: 10 },
+    title: { text: title, standoff: 12, font: { size: 12 } },
     automargin: true,
     fixedrange: true,
     zeroline: false,
+    showline: false,
     gridcolor: colour("well"),
-    linecolor: colour("line"),
     ...settings,
   };
 }

@@ -17,11 +17,11 @@ panels.context = (section, { sessions }) => {
 
   function drawFigures(session, peak) {
     const figures = {
-      "Model calls": whole(session.call_count),
-      "Tokens at the peak": compact(peak),
-      Evictions: whole(session.eviction_count),
-      "Cache misses": whole(session.miss_count),
-      "Extra cost of the misses": dollars(session.miss_usd),
+      "model calls": whole(session.call_count),
+      "tokens at the peak": compact(peak),
+      [session.eviction_count === 1 ? "eviction" : "evictions"]: whole(session.eviction_count),
+      [session.miss_count === 1 ? "cache miss" : "cache misses"]: whole(session.miss_count),
+      "extra cost of misses": dollars(session.miss_usd),
     };
     const figure = ([label, value]) =>
       element("div", {}, element("dt", {}, label), element("dd", {}, value));
@@ -52,7 +52,7 @@ panels.context = (section, { sessions }) => {
         line: { color: colour("accent"), width: 2 },
       },
       marks(evictions, "good", "triangle-down", 17, ([call, kind, lost]) =>
-        lines(`${EVICTIONS[kind] ?? kind} before call ${call}`, `${counted(lost, "token")} left`),
+        lines(`${EVICTIONS[kind] ?? kind} before call ${call}`, `${counted(lost, "token")} gone`),
       ),
       marks(misses, "bad", "circle", 9, ([call, cause, missed, usd]) =>
         lines(
@@ -63,16 +63,16 @@ panels.context = (section, { sessions }) => {
       ),
     ];
     const entries = [
-      ["━", "accent", "Context size"],
-      ["▼", "good", "Eviction"],
-      ["●", "bad", "Cache miss"],
+      ["line", "accent", "Context size"],
+      ["wedge", "good", "Eviction"],
+      ["dot", "bad", "Cache miss"],
     ];
     // A window far above the line would flatten it.
     if (limit && limit < 2 * peak) {
-      const line = { color: colour("muted"), width: 1, dash: "dash" };
+      const line = { color: colour("muted"), width: 1, dash: "dot" };
       const x = [calls[0], calls.at(-1)];
       traces.push({ mode: "lines", x, y: [limit, limit], line, hoverinfo: "skip" });
-      entries.push(["╌", "muted", `Window of ${compact(limit)} tokens`]);
+      entries.push(["dots", "muted", `Window of ${compact(limit)} tokens`]);
     }
     drawFigures(session, peak);
     legend(section, entries);

@@ -21,8 +21,8 @@ panels.episodes = (section, { outcomes, episodes }) => {
   }
 
   function duration(secs) {
-    if (secs < 90) return `${secs} s`;
-    return secs < 5400 ? `${Math.round(secs / 60)} min` : `${(secs / 3600).toFixed(1)} h`;
+    if (secs < 90) return `${secs}\u00a0s`;
+    return secs < 5400 ? `${Math.round(secs / 60)}\u00a0min` : `${(secs / 3600).toFixed(1)}\u00a0h`;
   }
 
   function row(episode) {

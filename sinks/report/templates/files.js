@@ -1,8 +1,9 @@
 // A treemap of projects, folders and files, beside the leading files of the part in view.
 panels.files = (section, { total, projects, files }) => {
   const RANKED = 9;
-  const BAND_STARTS = [1, 4, 9, 16, 31];
-  const BAND_NAMES = ["1–3 reads", "4–8", "9–15", "16–30", "31 or more"];
+  const DEEPEST = 5;
+  const CHARACTER_PX = 6;
+  const BANDS = [0, 1, 2, 3, 4];
   const MEASURES = {
     usd: { label: "Cost of carrying", format: dollars },
     reads: { label: "Reads", format: (reads) => counted(reads, "read") },
@@ -11,10 +12,18 @@ panels.files = (section, { total, projects, files }) => {
   const known = Object.keys(MEASURES).filter((name) => total[name] > 0);
   const labels = Object.fromEntries(known.map((name) => [name, MEASURES[name].label]));
   const measure = choices(section, labels, draw);
-  const band = (reads) => Math.max(0, BAND_STARTS.findLastIndex((start) => reads >= start));
+  // The colours span this report's read counts, in steps that widen.
+  const mostReads = Math.max(1, ...files.map((file) => file.reads));
+  const roundish = (number) => Math.floor(number.toPrecision(2));
+  const starts = BANDS.map((n) => Math.max(n + 1, roundish(mostReads * (n / BANDS.length) ** 2)));
+  const band = (reads) => starts.findLastIndex((start) => reads >= start);
   const tiles = [];
-  let inView = "0";
-  let isListening = false;
+
+  function bandName(number) {
+    const [first, next] = starts.slice(number);
+    if (!next) return `${whole(first)}+ reads`;
+    return next - first > 1 ? `${whole(first)}–${whole(next - 1)}` : whole(first);
+  }
 
   function folder(name, title) {
     return { name, title, children: new Map(), files: [] };
@@ -55,8 +64,9 @@ panels.files = (section, { total, projects, files }) => {
     }
     const tile = { ...node, id: String(tiles.length), parent };
     tiles.push(tile);
-    const children = [...node.children.values()].map((c) => addTiles(c, tile.id, depth + 1));
+    const children = [...node.children.values()].map((c) => addTiles(c, tile, depth + 1));
     const parts = node.own ? [node.own] : children;
+    tile.parts = children;
     for (const key of known) {
       tile[key] = parts.every((part) => part[key] == null) ? null : sum(parts.map((p) => p[key]));
     }
@@ -68,16 +78,15 @@ panels.files = (section, { total, projects, files }) => {
   function tone(tile) {
     const area = sum(tile.files.map((file) => file[measure()]));
     if (tile.isRest || !area) return "rest";
-    if (!tile.parent) return "well";
     return `heat-${Math.round(sum(tile.files.map((f) => band(f.reads) * f[measure()])) / area)}`;
   }
 
   function drawRanking() {
     const key = measure();
-    const leading = tiles[inView].files.filter((file) => file[key]).sort((a, b) => b[key] - a[key]);
+    const leading = inView.files.filter((file) => file[key]).sort((a, b) => b[key] - a[key]);
     const rows = leading.slice(0, RANKED).map((file) =>
       rankedRow({
-        name: tail(file.path, 34),
+        name: pathTail(file.path, 34),
         detail: tail(projects[file.project].name, 34),
         value: MEASURES[key].format(file[key]),
         remark: key === "reads" ? dollars(file.usd) : counted(file.reads, "read"),
@@ -89,52 +98,94 @@ panels.files = (section, { total, projects, files }) => {
     section.querySelector(".ranking").replaceChildren(...rows);
   }
 
-  function draw() {
-    const { format } = MEASURES[measure()];
-    if (!tiles[inView][measure()]) inView = "0";
-    const tones = tiles.map(tone);
-    const palette = Object.fromEntries([...new Set(tones)].map((name) => [name, colour(name)]));
+  function drawTrail() {
+    const steps = [];
+    for (let tile = inView; tile; tile = tile.parent) {
+      const target = tile;
+      const properties = { disabled: tile === inView, onclick: () => zoom(target) };
+      steps.unshift("›", element("button", properties, pathTail(tile.name, 36)));
+    }
+    section.querySelector(".trail").replaceChildren(...steps.slice(1));
+  }
+
+  // A folder is opened if it is large enough on screen for its parts to be read.
+  function visible(tile, depth) {
+    const share = tile[measure()] / inView[measure()];
+    const isOpen = tile.parts.length && depth < DEEPEST && share > (narrow.matches ? 0.15 : 0.05);
+    const parts = isOpen ? tile.parts.filter((part) => part[measure()]) : [];
+    return [{ tile, isOpen }, ...parts.flatMap((part) => visible(part, depth + 1))];
+  }
+
+  // `room` gives the number of characters that a tile's name may have; with none, it has no text.
+  function drawTiles(shown, room) {
+    const key = measure();
+    const each = (valueOf) => shown.map(({ tile, isOpen }) => valueOf(tile, isOpen));
+    const amounts = (tile) => known.map((name) => MEASURES[name].format(tile[name]));
+    const label = (tile) => {
+      if (!room(tile)) return "";
+      return tile === inView ? amounts(tile).join(" · ") : shortened(tile.name, room(tile));
+    };
+    const figure = (tile) => (room(tile) ? MEASURES[key].format(tile[key]).split(" ")[0] : "");
+    const fills = each((tile, isOpen) => (isOpen ? "well" : tone(tile)));
     const treemap = {
       type: "treemap",
-      ids: tiles.map((tile) => tile.id),
-      parents: tiles.map((tile) => tile.parent),
-      labels: tiles.map((tile) => plain(tail(tile.name, 36))),
-      values: tiles.map((tile) => tile.own?.[measure()] ?? 0),
-      text: tiles.map((tile) => plain(format(tile[measure()]))),
-      hovertext: tiles.map((t) => lines(t.title, ...known.map((k) => MEASURES[k].format(t[k])))),
+      ids: each((tile) => tile.id),
+      parents: each((tile) => (tile === inView ? "" : tile.parent.id)),
+      labels: each((tile) => plain(label(tile)) || " "),
+      values: each((tile, isOpen) => (isOpen ? 0 : tile[key])),
+      text: each(figure).map(plain),
+      hovertext: each((tile) => lines(tile.title, ...amounts(tile))),
       textinfo: "label+text",
-      level: inView,
-      maxdepth: 3,
+      textfont: { size: 11, color: fills.map((f) => colour(`on-${f}`) || colour("ink")) },
       tiling: { pad: 0 },
-      pathbar: { thickness: 26 },
+      pathbar: { visible: false },
       marker: {
-        colors: tones.map((name) => palette[name]),
+        colors: fills.map(colour),
         line: { color: colour("card"), width: 1.5 },
-        pad: { t: 24, l: 3, r: 3, b: 3 },
+        pad: { t: 21, l: 2, r: 2, b: 2 },
       },
     };
-    const chart = plot(section, [treemap], {
-      margin: { l: 0, r: 0, t: 30, b: 0 },
-      uniformtext: { minsize: 11, mode: "hide" },
+    const margin = { l: 0, r: 0, t: 0, b: 0 };
+    return plot(section, [treemap], { margin, uniformtext: { minsize: 11, mode: "hide" } });
+  }
+
+  function shortened(name, most) {
+    const characters = [...name];
+    if (characters.length <= most) return name;
+    return /\/./.test(name) ? pathTail(name, most) : `${characters.slice(0, most - 1).join("")}…`;
+  }
+
+  // Plotly hides a name that is too long for its tile, so a first pass finds the tiles' widths.
+  function draw() {
+    while (!inView[measure()] && inView.parent) inView = inView.parent;
+    const shown = visible(inView, 0);
+    const slices = drawTiles(shown, () => 0).querySelectorAll(".slice");
+    const widths = new Map([...slices].map(({ __data__: at }) => [at.data.id, at.x1 - at.x0]));
+    const room = (tile) => {
+      const characters = Math.floor((widths.get(tile.id) - 8) / CHARACTER_PX);
+      return characters >= 5 ? characters : 0;
+    };
+    const chart = drawTiles(shown, room);
+    chart.removeAllListeners("plotly_treemapclick");
+    chart.on("plotly_treemapclick", ({ points }) => {
+      const tile = tiles[points[0].id];
+      const target = tile.parts.length && tile !== inView ? tile : tile.parent;
+      if (target) setTimeout(zoom, 0, target);
+      return false; // Plotly's own zoom would not open the folders that it enlarges
     });
-    if (!isListening) chart.on("plotly_treemapclick", follow);
-    isListening = true;
+    drawTrail();
     drawRanking();
   }
 
-  // Plotly's own zoom is declined: its animation shows labels that do not fit.
-  function follow({ nextLevel }) {
-    if (nextLevel !== undefined) {
-      inView = nextLevel || "0";
-      setTimeout(draw);
-    }
-    return false;
+  function zoom(tile) {
+    inView = tile;
+    draw();
   }
 
   const root = folder("All projects", "All projects");
   projects.forEach((project, number) => root.children.set(number, projectTree(project, number)));
   addRest(root, total, projects);
-  addTiles(root, "", 0);
-  legend(section, BAND_NAMES.map((name, number) => ["■", `heat-${number}`, name]));
+  let inView = addTiles(root, null, 0);
+  legend(section, BANDS.map((n) => ["square", `heat-${n}`, bandName(n)]));
   return draw;
 };

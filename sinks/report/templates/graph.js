@@ -9,9 +9,9 @@ panels.graph = (section, { sessions }) => {
     file_rewrite: { tone: "rest", label: "Next write", ends: ["read", "write"] },
   };
   const NODES = {
-    search: { symbol: "diamond-open", mark: "◇", label: "Search" },
-    read: { symbol: "circle-open", mark: "○", label: "Read" },
-    write: { symbol: "square", mark: "■", label: "Write" },
+    search: { symbol: "diamond-open", shape: "diamond", label: "Search" },
+    read: { symbol: "circle-open", shape: "ring", label: "Read" },
+    write: { symbol: "square", shape: "speck", label: "Write" },
   };
   const chosen = sessionPicker(section, sessions, draw);
 
@@ -19,7 +19,7 @@ panels.graph = (section, { sessions }) => {
   function arcs(edges, span, tone, dash) {
     const [x, y] = [[], []];
     for (const [lane, , from, to] of edges) {
-      const height = 0.25 + 0.55 * Math.sqrt((to - from) / span);
+      const height = 0.1 + 0.75 * ((to - from) / span) ** 0.4;
       for (let step = 0; step <= ARC_STEPS; step++) {
         const angle = (Math.PI * step) / ARC_STEPS;
         x.push(from + ((to - from) * (1 - Math.cos(angle))) / 2);
@@ -62,7 +62,7 @@ panels.graph = (section, { sessions }) => {
   function laneNames(paths) {
     const ending = (path, parts) => path.split("/").slice(-parts).join("/");
     const isShared = (path) => paths.filter((p) => ending(p, 1) === ending(path, 1)).length > 1;
-    if (!narrow.matches) return paths.map((path) => tail(path, 36));
+    if (!narrow.matches) return paths.map((path) => pathTail(path, 38));
     return paths.map((path) => tail(ending(path, isShared(path) ? 2 : 1), 16));
   }
 
@@ -90,9 +90,9 @@ panels.graph = (section, { sessions }) => {
   }
 
   legend(section, [
-    ...Object.values(NODES).map(({ mark, label }) => [mark, "ink", label]),
-    ...Object.values(KINDS).map(({ tone, label }) => ["━", tone, label]),
-    ["┅", "muted", "Evicted in between"],
+    ...Object.values(NODES).map(({ shape, label }) => [shape, "ink", label]),
+    ...Object.values(KINDS).map(({ tone, label }) => ["line", tone, label]),
+    ["dots", "muted", "Evicted in between"],
   ]);
   return draw;
 };

@@ -15,15 +15,15 @@ panels.packs = (section, { sessions }) => {
         lines(
           project,
           `Session ${name}, ${counted(packs, "pack")} after the first`,
-          `${whole(saved_tokens)} of ${counted(whole_tokens, "token")} saved`,
+          `${whole(saved_tokens)} of ${counted(whole_tokens, "token")} can be saved`,
         ),
       ),
     };
   }
 
   legend(section, [
-    ["■", "series-0", "Still sent with deltas"],
-    ["■", "series-2", "Saved by deltas"],
+    ["square", "series-0", "What deltas must send"],
+    ["square", "series-2", "What they can save"],
   ]);
   return () => {
     const label = ({ project, name }) => (narrow.matches ? name : `${tail(project, 28)} · ${name}`);

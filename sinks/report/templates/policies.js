@@ -2,17 +2,19 @@
 panels.policies = (section, { runs }) => {
   const missedShare = (run) => (run.needs ? run.missed / run.needs : 0);
   const tenths = (share) => `${(100 * share).toFixed(1)}%`;
-  const signed = (share) => (share > 0 ? `+${tenths(share)}` : tenths(share).replace("-", "−"));
+  const sign = (share) => Math.sign(Math.round(1000 * share));
+  const signed = (share) => ["−", "", "+"][sign(share) + 1] + tenths(Math.abs(share));
+  const label = (run) => `${run.policy} ${run.variant}`.trim();
   const missed = (run) => `${whole(run.missed)} of ${whole(run.needs)}`;
-  const tone = ({ change }) => (change < 0 ? "good" : change > 0 ? "bad" : "muted");
+  const tone = ({ change }) => ["good", "muted", "bad"][sign(change) + 1];
 
   function padded(values, least) {
     const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
     const span = Math.max(high - low, least);
-    return [low - 0.08 * span, low + 1.12 * span];
+    return [low - 0.1 * span, low + 1.12 * span];
   }
 
-  // Puts each name on the first side of its point that is free. A name with none is left to hover.
+  // Puts each name on the first side of its point that is free. Crowded names are left to hover.
   function names(xRange, yRange) {
     const chart = section.querySelector(".chart");
     const [width, height] = [chart.clientWidth - 70, chart.clientHeight - 60];
@@ -23,13 +25,18 @@ panels.policies = (section, { runs }) => {
     ]);
     const taken = points.map(([x, y]) => ({ x, y, w: 5, h: 5 }));
     const overlap = (a, b) => Math.abs(a.x - b.x) < a.w + b.w && Math.abs(a.y - b.y) < a.h + b.h;
-    return runs.flatMap((run, at) => {
-      const text = tail(run.policy, 24);
+    const isCrowded = (at) => points.some(([x, y], other) =>
+      other !== at && Math.hypot(x - points[at][0], y - points[at][1]) < 7);
+    const isKey = (run) => ["recorded", "frugal"].includes(label(run));
+    const inTurn = [...runs.entries()].sort(([, a], [, b]) => isKey(b) - isKey(a));
+    return inTurn.flatMap(([at, run]) => {
+      if (!isKey(run) && isCrowded(at)) return [];
+      const text = tail(label(run), 32);
       const [[x, y], w, h] = [points[at], 3.4 * text.length, 7];
-      const sides = [[w + 9, 0], [0, 15], [0, -15], [-w - 9, 0], [w + 4, 14], [w + 4, -14]];
+      const sides = [[w + 9, 0], [-w - 9, 0], [0, 16], [0, -16]];
       const box = sides
         .map(([dx, dy]) => ({ x: x + dx, y: y + dy, w, h }))
-        .find((b) => b.x > w && b.x + w < width && !taken.some((other) => overlap(b, other)));
+        .find((b) => b.x > w - 8 && b.x + w < width && !taken.some((other) => overlap(b, other)));
       if (!box) return [];
       taken.push(box);
       const place = { x: missedShare(run), y: run.change, xshift: box.x - x, yshift: box.y - y };
@@ -38,8 +45,9 @@ panels.policies = (section, { runs }) => {
   }
 
   function tableRow(run) {
+    const meaning = run === runs.find(({ policy }) => policy === run.policy) && run.meaning;
     const cells = [
-      [run.policy, run.variant ? element("small", {}, run.variant) : null],
+      [label(run), meaning ? element("small", {}, meaning) : null],
       [toned(element("b", { className: "outcome" }, signed(run.change)), tone(run))],
       [tenths(missedShare(run)), element("small", {}, missed(run))],
       [dollars(run.usd)],
@@ -67,7 +75,7 @@ panels.policies = (section, { runs }) => {
       xaxis: axis({ title: "Needs missed", tickformat: ".1~%", range: xRange }),
       yaxis: axis({
         title: "Cost against recorded",
-        tickformat: "+.1~%",
+        tickformat: ".1~%",
         range: yRange,
         zeroline: true,
         zerolinecolor: colour("rest"),
