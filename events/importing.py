@@ -17,7 +17,7 @@ from ctxfold.events.reading.checkout import find_checkout, without_login
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.inputs import InputFile
 from ctxfold.events.reading.options import ImportOptions
-from ctxfold.events.reading.source import Source
+from ctxfold.events.reading.source import HEAD_BYTES, Source
 from ctxfold.events.reading.splitting import READ_ERRORS
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import Opaque, Problem, SessionStart
@@ -96,7 +96,7 @@ def _read(source: Source) -> tuple[Importer | None, list[Draft]]:
     """Never raises for a file's sake: whatever goes wrong becomes one of its problems."""
     importer = None
     try:
-        if not source.head.strip():
+        if len(source.head) < HEAD_BYTES and not source.head.strip():
             return None, []
         if importer := importer_for(source):
             drafts = list(importer.read(source))

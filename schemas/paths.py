@@ -13,6 +13,15 @@ def is_windows(path: str) -> bool:
 
 def resolve(path: str, cwd: str | None = None) -> str:
     """Normalise `path` lexically, against `cwd` if it is relative. The disk is never consulted."""
+    both = f"{cwd or ''} {path}"
+    if ":" in both or "\\" in both or both.startswith("//"):
+        return _resolve_on_any_system(path, cwd)
+    if cwd and not path.startswith(("/", "~")):
+        path = f"{cwd.rstrip('/')}/{path}"
+    return posixpath.normpath(path)
+
+
+def _resolve_on_any_system(path: str, cwd: str | None) -> str:
     on_windows = cwd is not None and is_windows(cwd)
     drive = _DRIVE.match(path) or (_GIT_BASH_DRIVE.match(path) if on_windows else None)
     if drive:

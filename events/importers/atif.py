@@ -82,6 +82,8 @@ def _read(source: Source) -> Iterator[Draft]:
         while pending:
             trajectory, parent = pending.pop(0)
             draft = _read_trajectory(trajectory, parent, source)
+            if draft is None:
+                continue
             yield draft
             embedded = trajectory.subagent_trajectories or ()
             pending += (
@@ -89,8 +91,11 @@ def _read(source: Source) -> Iterator[Draft]:
             )
 
 
-def _read_trajectory(trajectory: _Trajectory, parent: Draft | None, source: Source) -> Draft:
+def _read_trajectory(trajectory: _Trajectory, parent: Draft | None, source: Source) -> Draft | None:
     steps = list(fields.each(source, trajectory.steps, _Step, "step"))
+    session = _session_id(trajectory, steps, parent)
+    if session is None:
+        return None
     extra = fields.dig(trajectory.agent, "extra")
     cwd = fields.string(extra, "cwd") or fields.string(
         next(iter(fields.items(extra, "cwds")), None)
@@ -105,7 +110,7 @@ def _read_trajectory(trajectory: _Trajectory, parent: Draft | None, source: Sour
         relation="subagent" if parent_session else None,
     )
     # A conversion may bear the id of the agent's own transcript, which then outranks it.
-    draft = Draft(_session_id(trajectory, steps, parent), start, source.options, Rank.ECHO)
+    draft = source.draft(session, start, Rank.ECHO)
     draft.progress = (len(trajectory.steps),)
     model = fields.string(trajectory.agent, "model_name")
     for number, step in enumerate(steps, 1):
@@ -113,34 +118,37 @@ def _read_trajectory(trajectory: _Trajectory, parent: Draft | None, source: Sour
     return draft
 
 
-def _session_id(trajectory: _Trajectory, steps: list[_Step], parent: Draft | None) -> str:
-    """`session_id` names a run, and from version 1.7 several documents may share it."""
+def _session_id(trajectory: _Trajectory, steps: list[_Step], parent: Draft | None) -> str | None:
+    """`session_id` names a run, and from version 1.7 several documents may share it.
+
+    None while the id depends on a first response that is still to come.
+    """
     run, document = fields.string(trajectory.session_id), fields.string(trajectory.trajectory_id)
-    if parent:
-        return f"{parent.session}/{document or _opening_digest(trajectory, steps)}"
-    if document:
-        return (
-            document
-            if run == document
-            else f"{run or _opening_digest(trajectory, steps)}/{document}"
-        )
+    scope = parent.session if parent else run
+    if scope and document:
+        return document if run == document and not parent else f"{scope}/{document}"
     is_unique = (
         fields.string(trajectory.schema_version) in _VERSIONS_WITH_UNIQUE_IDS
         or fields.string(trajectory.agent, "name") in _CONVERTED_AGENTS
     )
-    if run and is_unique and not any(step.is_copied_context for step in steps[:1]):
+    if run and is_unique and not parent and not any(step.is_copied_context for step in steps[:1]):
         return run
-    return f"{run or _NAME}-{_opening_digest(trajectory, steps)}"
+    opening = _opening_digest(trajectory, steps)
+    if opening is None:
+        return None
+    if parent:
+        return f"{parent.session}/{opening}"
+    return f"{opening}/{document}" if document else f"{run or _NAME}-{opening}"
 
 
-def _opening_digest(trajectory: _Trajectory, steps: list[_Step]) -> str:
+def _opening_digest(trajectory: _Trajectory, steps: list[_Step]) -> str | None:
     """Of the steps up to the first response, which stay the same while a document grows."""
     opening: list[object] = [fields.string(trajectory.agent, key) for key in ("name", "model_name")]
     for step in steps:
         opening += (fields.epoch_ms(parse_time(step.timestamp)), step.message, step.tool_calls)
         if step.source == "agent" and not step.is_copied_context:
-            break
-    return digest(msgspec.json.encode(opening, order="sorted"), 16)
+            return digest(msgspec.json.encode(opening, order="sorted"), 16)
+    return None
 
 
 class _StepWriter:

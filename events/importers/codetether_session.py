@@ -79,7 +79,7 @@ def _read(source: Source) -> Iterator[Draft]:
             agent=native.CODETETHER,
             cwd=metadata.directory or source.options.project_root,
         )
-        draft = Draft(session.id, start, source.options)
+        draft = source.draft(session.id, start)
         conversation = _Conversation(draft, source, metadata.model)
         for message in fields.each(source, session.messages, _Message, "message"):
             conversation.add(message)

@@ -84,9 +84,7 @@ def _runs(document: _Document, source: Source) -> list[_Run]:
 
 
 def _draft(session: str, run: _Run, source: Source) -> Draft:
-    draft = Draft(
-        session, native.start_in_project(native.CODETETHER, source.options), source.options
-    )
+    draft = source.draft(session, native.start_in_project(native.CODETETHER, source.options))
     draft.amend(0, window_tokens=run.max_tokens)
     if run.events is None:
         counts, tokens = run.event_counts, run.event_tokens

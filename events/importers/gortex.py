@@ -45,7 +45,7 @@ def _is_json_form(record: dict[str, Any]) -> bool:
 def _read(source: Source) -> list[Draft]:
     folder, _, name = source.file.label.replace(os.sep, "/").rpartition("/")
     start = native.start_in_project("gortex", source.options)
-    draft = Draft(native.session_at("gortex", folder, source.options), start, source.options)
+    draft = source.draft(native.session_at("gortex", folder, source.options), start)
     draft.stretch = name
     is_whole = True
     for event in _found(source, draft):

@@ -84,7 +84,7 @@ def _draft(session: str, episodes: list[_Episode], project_hash: str, source: So
         source.report(f"{len(legacy)} of a session's episodes had the legacy shape", True)
     _make_ids_unique(by_time)
     start = native.start_in_project(native.LEAN_CTX, source.options, by_time[0].end)
-    draft = Draft(session, start, source.options)
+    draft = source.draft(session, start)
     for episode in episodes:
         draft.add(_event(episode, project_hash, draft))
     # A session that changes project is in two stores.

@@ -74,7 +74,7 @@ def _read(source: Source) -> Iterable[Draft]:
             if day not in days:
                 session = native.session_on_machine(f"lean-ctx-{day}", source.options)
                 start = native.start_in_project(native.LEAN_CTX, source.options, ts)
-                days[day] = Draft(session, start, source.options)
+                days[day] = source.draft(session, start)
                 days[day].stretch = identity
             _add(days[day], source, record.kind, identity, ts)
     return days.values()

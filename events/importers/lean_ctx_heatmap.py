@@ -42,7 +42,7 @@ def _read(source: Source) -> Iterator[Draft]:
         entries = fields.each(source, heatmap.entries.values(), _Entry, "entry")
         files = [_totals(entry, source, start.cwd) for entry in entries]
         times = [file.ts for file in files if file.ts]
-        draft = Draft(session, start, source.options)
+        draft = source.draft(session, start)
         draft.amend(0, ts=min(times, default=None), machine_totals=True)
         for file in sorted(files, key=lambda file: file.path):
             draft.add(file)

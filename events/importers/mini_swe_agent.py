@@ -75,6 +75,8 @@ def _recognises(source: Source) -> bool:
 def _read(source: Source) -> Iterator[Draft]:
     for run in source.records(_Run):
         messages = list(fields.each(source, run.messages, _Message, "message"))
+        if not any(message.is_reply or message.response for message in messages):
+            continue  # its id is not settled yet
         config = fields.dig(run.info, "config")
         start = SessionStart(
             ts=next(filter(None, (parse_time(message.time) for message in messages)), None),
@@ -83,7 +85,7 @@ def _read(source: Source) -> Iterator[Draft]:
             cwd=fields.string(config, "environment", "cwd") or source.options.project_root,
         )
         session = f"{fields.string(run.instance_id) or _NAME}-{_opening_digest(messages)}"
-        draft = Draft(session, start, source.options)
+        draft = source.draft(session, start)
         draft.progress = (len(run.messages),)
         writer = _RunWriter(draft, source, fields.string(config, "model", "model_name"))
         for number, message in enumerate(messages, 1):

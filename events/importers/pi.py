@@ -14,7 +14,6 @@ from ctxfold.events.importers import Importer
 from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, Write
 from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
-from ctxfold.events.reading.leniency import decode_leniently, raw_records
 from ctxfold.events.reading.origins import Repeats
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import NO_PARENT, Compaction, ModelCall, SessionStart
@@ -339,8 +338,7 @@ def _id_in(path: str) -> str | None:
 
 
 def _read(source: Source) -> Iterator[Draft]:
-    decoded = (decode_leniently(raw, _Entry, source) for raw in raw_records(source))
-    entries = (entry for entry in decoded if entry)
+    entries = source.records(_Entry)
     opening = list(itertools.islice(entries, 1))
     if not opening:
         return
@@ -358,7 +356,7 @@ def _read(source: Source) -> Iterator[Draft]:
         relation="fork" if parent else None,
     )
     session_id = header.id or _id_in(source.file.name) or digest(repr(source.first), 16)
-    session = _Session(source, Draft(session_id, start, source.options))
+    session = _Session(source, source.draft(session_id, start))
     for entry in itertools.chain(opening, entries):
         session.take(entry)
     session.branches.finish()

@@ -71,7 +71,7 @@ def _read_run(run: _Run, source: Source) -> Draft:
         cwd=fields.string(fields.decoded(steps[0].state), "working_dir") if steps else None,
     )
     instance = fields.string(config, "problem_statement", "id") or _NAME
-    draft = Draft(f"{instance}-{_run_digest(opening, steps, stats)}", start, source.options)
+    draft = source.draft(f"{instance}-{_run_digest(opening, steps, stats)}", start)
     draft.progress = (len(steps),)
     for turn in opening:
         _write_opening(turn, draft)

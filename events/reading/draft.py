@@ -1,6 +1,6 @@
 """A session as an importer assembles it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,12 +9,13 @@ from msgspec.structs import force_setattr, replace
 
 from ctxfold.events import masking
 from ctxfold.events.log.rank import Rank
-from ctxfold.events.reading import reducing, verdicts
+from ctxfold.events.reading import reducing
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
-from ctxfold.events.reading.answers import answer_to
-from ctxfold.events.reading.file_events import file_events
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.reading.shell.commands import parse
+from ctxfold.events.reading.tools import verdicts
+from ctxfold.events.reading.tools.answers import answer_to
+from ctxfold.events.reading.tools.file_events import file_events
 from ctxfold.schemas.events import (
     Event,
     Message,
@@ -50,10 +51,16 @@ class Draft:
     Keep `cwd` current: a call's paths are resolved against it. `progress` says how far the source
     had got with this session; left empty, it is the count of the file's records. Where a
     source spreads one session over several files, `stretch` names and orders this file's piece.
+    What is wrong inside a tool's result goes to `report`, or without one into the events.
     """
 
     def __init__(
-        self, session: str, start: SessionStart, options: ImportOptions, rank: Rank = Rank.OWN
+        self,
+        session: str,
+        start: SessionStart,
+        options: ImportOptions,
+        rank: Rank = Rank.OWN,
+        report: Callable[[str, bool], None] | None = None,
     ) -> None:
         self.session = session
         self.options = options
@@ -63,6 +70,7 @@ class Draft:
         self.cwd = start.cwd
         self.events: list[Event] = []
         self._open_calls: dict[str, _OpenCall] = {}
+        self._report = report
         self.add(start)
 
     def add(self, event: Event) -> int:
@@ -92,8 +100,11 @@ class Draft:
         label: str | None = None,
         origin: str | None = None,
     ) -> int:
-        return self.add(
+        position = len(self.events)
+        self.events.append(
             Message(
+                session=self.session,
+                position=position,
                 ts=ts,
                 origin=origin,
                 role=role,
@@ -104,6 +115,7 @@ class Draft:
                 continues=role == "user" and reducing.only_continues(text),
             )
         )
+        return position
 
     def tool_call(
         self,
@@ -120,8 +132,11 @@ class Draft:
         self._open_calls[call_id] = _OpenCall(tool, arguments, actions, self.cwd, origin)
         first = actions[0] if actions else None
         command = first.command if isinstance(first, Shell) else None
-        return self.add(
+        position = len(self.events)
+        self.events.append(
             ToolCall(
+                session=self.session,
+                position=position,
                 ts=ts,
                 origin=origin,
                 call_id=call_id,
@@ -129,9 +144,10 @@ class Draft:
                 category=_CATEGORIES.get(type(first), "other"),
                 chars=chars,
                 arguments_digest=arguments_digest,
-                preview=self.preview(command, reducing.COMMAND_PREVIEW_CHARS),
+                preview=self.preview(command, reducing.COMMAND_PREVIEW_CHARS) if command else None,
             )
         )
+        return position
 
     def tool_result(
         self,
@@ -167,8 +183,11 @@ class Draft:
                 ended, answer.output, succeeded, exit_code, self.options.test_commands
             )
             committed = verdicts.commits(ended, answer.output, succeeded)
-        position = self.add(
+        position = len(self.events)
+        self.events.append(
             ToolResult(
+                session=self.session,
+                position=position,
                 ts=ts,
                 origin=call.origin,
                 call_id=call_id,
@@ -206,7 +225,9 @@ class Draft:
         from ctxfold.events.packs import emissions_in_result  # few sessions need it
 
         for event in emissions_in_result(call.arguments, text, self.preview):
-            if isinstance(event, Problem):
-                self.add(replace(event, ts=ts, source=f"session {self.session}"))
-            else:
+            if not isinstance(event, Problem):
                 self.add(replace(event, ts=ts, call_id=call_id, origin=call.origin))
+            elif self._report:
+                self._report(event.cause, event.repaired)
+            else:
+                self.add(replace(event, ts=ts, source=f"session {self.session}"))

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import errno
 import gzip
 import io
 import os
@@ -15,9 +16,12 @@ import msgspec
 import zstandard
 
 from ctxfold.events.log.storage import is_url, open_storage
-from ctxfold.schemas.errors import SourceError
+from ctxfold.schemas.errors import SourceError, StoreError
 
-_BUFFER_BYTES = 1 << 18
+MAX_EXPANSION = 500
+
+_UNCHECKED_BYTES = 16 << 20
+_BUFFER_BYTES = 1 << 16
 _ZSTD_INPUT_BYTES = 1 << 10  # small, since zstd can expand its input 30,000 times
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", "__pycache__"})
 
@@ -130,18 +134,38 @@ def _list_url(url: str) -> list[InputFile]:
 
 def _open_raw(name: str) -> io.BufferedReader:
     if is_url(name):
-        folder, key = name.rsplit("/", 1)
-        return _stream_of(open_storage(folder).chunks(key))
+        return _stream_of(_remote_chunks(name))
     return io.BufferedReader(io.FileIO(name), _BUFFER_BYTES)
+
+
+def _remote_chunks(url: str) -> Iterator[bytes]:
+    folder, key = url.rsplit("/", 1)
+    try:
+        yield from open_storage(folder).chunks(key)
+    except StoreError as error:  # reported and tried again, as a local file's failure is
+        raise OSError(errno.EIO, str(error)) from None
 
 
 def _decompressed(stream: io.BufferedReader) -> io.BufferedReader:
     magic = stream.peek(4)[:4]
     if magic.startswith(b"\x1f\x8b"):
-        return _stream_of(_chunks(gzip.GzipFile(fileobj=stream).read1))
+        return _stream_of(_bounded(_chunks(gzip.GzipFile(fileobj=stream).read1), stream))
     if magic == b"\x28\xb5\x2f\xfd" or magic[1:] == b"\x2a\x4d\x18":
-        return _stream_of(_unzstd(stream))
+        return _stream_of(_bounded(_unzstd(stream), stream))
     return stream
+
+
+def _bounded(chunks: Iterator[bytes], compressed: IO[bytes]) -> Iterator[bytes]:
+    """Stops a compression bomb early."""
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > _UNCHECKED_BYTES + MAX_EXPANSION * compressed.tell():
+            raise OSError(
+                f"it expands over {MAX_EXPANSION} times, which is the limit; "
+                "if you trust it, decompress it first"
+            )
+        yield chunk
 
 
 def _unzstd(stream: IO[bytes]) -> Iterator[bytes]:
@@ -179,6 +203,10 @@ class _ChunkReader(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._unread = memoryview(b"")
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
 
     def readable(self) -> bool:
         return True
@@ -187,4 +215,5 @@ class _ChunkReader(io.RawIOBase):
         unread = self._unread or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(unread))
         buffer[:size], self._unread = unread[:size], unread[size:]
+        self._position += size
         return size

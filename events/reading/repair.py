@@ -19,6 +19,7 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _PATH_STEP = re.compile(r"\.([^.\[`]+)|\[(\d+)\]")
 _MAX_RESTARTS = 200
 _MOST_BAD_FIELDS = 8
+_MENDED = "broken characters were replaced with U+FFFD"
 _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
@@ -34,8 +35,23 @@ def salvage(
     except RecursionError as error:
         report(describe(error), False)
     if records and is_mended:
-        report("broken characters were replaced with U+FFFD", True)
+        report(_MENDED, True)
     return records
+
+
+def salvage_part(
+    part: bytes, decode: Callable[[bytes], T], report: Callable[[str, bool], None]
+) -> T | None:
+    """The same for one value inside a record, which is never split."""
+    text, is_mended = _mend_text(part)
+    try:
+        values = _without_bad_fields(_LENIENT.decode(text), decode, report)
+    except (ValueError, RecursionError) as error:
+        report(describe(error), False)
+        return None
+    if values and is_mended:
+        report(_MENDED, True)
+    return values[0] if values else None
 
 
 def describe(error: Exception) -> str:
@@ -66,8 +82,9 @@ def _without_bad_fields(
 
 
 def _remove_field(record: Any, path: str) -> bool:
-    """`path` is as msgspec spells it: `.message.content[2].id`."""
-    steps = [name or int(index) for name, index in _PATH_STEP.findall(path)]
+    """`path` is as msgspec spells it: `.message.content[2].id`. It leaves a map's keys unnamed."""
+    named = path.partition("[...]")[0]
+    steps = [name or int(index) for name, index in _PATH_STEP.findall(named)]
     try:
         for step in steps[:-1]:
             record = record[step]

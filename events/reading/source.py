@@ -1,6 +1,5 @@
 """One file to import, read as a stream of JSON records however it was saved."""
 
-import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -9,21 +8,24 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ctxfold.events.log.rank import Rank
 from ctxfold.events.reading import repair
+from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.inputs import InputFile
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.reading.splitting import MAX_RECORD_BYTES, READ_ERRORS, split_records
 from ctxfold.events.reading.times import parse_time
-from ctxfold.schemas.events import Problem
+from ctxfold.schemas.events import Problem, SessionStart
 
 T = TypeVar("T")
 
 HEAD_BYTES = 4096
 SAMPLED_RECORDS = 200
+MAX_UNREADABLE_RECORDS = 100_000
 
 # Lax, so that a count written as "12" or 12.0 is still a count.
-_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = functools.cache(
-    lambda shape: msgspec.json.Decoder(shape, strict=False)
+_decoder: Callable[[Any], Callable[[bytes | msgspec.Raw], Any]] = functools.cache(
+    lambda shape: msgspec.json.Decoder(shape, strict=False).decode
 )
 
 
@@ -43,7 +45,8 @@ class Source:
         self.bytes_read = 0
         self.is_worth_retrying = False
         self._sampled: list[dict[str, Any]] = []
-        self._unsampled = self._sample()
+        self._unsampled = _sample(file)
+        self._unreadable_records = 0
 
     @functools.cached_property
     def head(self) -> bytes:
@@ -51,13 +54,13 @@ class Source:
         with self.file.open() as stream:
             return stream.read1(HEAD_BYTES)
 
-    @functools.cached_property
+    @property
     def first(self) -> dict[str, Any]:
         """The first record, which for a document is all of it. Empty if there is none."""
         return next(self.sample(), {})
 
     def sample(self) -> Iterator[dict[str, Any]]:
-        """The first records, for recognising a format. They are decoded once, on demand."""
+        """The first records, for recognising a format. They are kept until `records` is called."""
         yield from self._sampled
         for record in self._unsampled:
             self._sampled.append(record)
@@ -65,39 +68,36 @@ class Source:
 
     def records(self, shape: type[T]) -> Iterator[T]:
         """Every record that fits `shape`. A file that is one document has one record."""
-        decode = _decoder(shape).decode
+        self._sampled, self._unsampled = [], _sample(self.file)
+        decode = _decoder(shape)
         try:
             with self.file.open() as stream:
                 for self.line, text, size in split_records(stream):
                     self.bytes_read += size
-                    if size > MAX_RECORD_BYTES:
-                        self.report(f"record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-                        continue
                     try:
-                        records = [decode(text)]
+                        record = decode(text)
                     except repair.DECODE_ERRORS:
-                        records = repair.salvage(text, decode, self.report)
-                    for record in records:
+                        for record in self._salvage(text, size, decode):
+                            self.records_read += 1
+                            yield record
+                    else:
                         self.records_read += 1
                         yield record
         except READ_ERRORS as error:
             self.report_unreadable(error)
 
     def convert(self, value: object, shape: type[T]) -> T | None:
-        """A part of a record as `shape`, so that one bad part does not cost the whole record."""
+        """A part of a record as `shape`, less the fields that do not fit. Each loss is reported."""
         try:
             if isinstance(value, msgspec.Raw):
-                decoded: T = _decoder(shape).decode(value)
+                decoded: T = _decoder(shape)(value)
                 return decoded
             return msgspec.convert(value, shape, strict=False)
-        except UnicodeDecodeError:
-            assert isinstance(value, msgspec.Raw)
-            return next(
-                iter(repair.salvage(bytes(value), _decoder(shape).decode, self.report)), None
-            )
-        except repair.DECODE_ERRORS as error:
+        except RecursionError as error:
             self.report(repair.describe(error))
             return None
+        except repair.DECODE_ERRORS:
+            return repair.salvage_part(msgspec.json.encode(value), _decoder(shape), self.report)
 
     def time(self, value: object, zone: tzinfo = UTC) -> datetime | None:
         """A record's time in UTC. One that is present but unreadable is reported."""
@@ -106,6 +106,10 @@ class Source:
             self.report("unreadable time; the record is kept without one", True)
         return moment
 
+    def draft(self, session: str, start: SessionStart, rank: Rank = Rank.OWN) -> Draft:
+        """Begin one of this file's sessions."""
+        return Draft(session, start, self.options, rank, self.report)
+
     def report(self, cause: str, repaired: bool = False) -> None:
         """Note a problem at the current line. `cause` must not quote the file's text."""
         self.problems.append(
@@ -113,8 +117,7 @@ class Source:
         )
 
     def report_unreadable(self, error: Exception) -> None:
-        # A refusal by the system may pass, where broken compression will not.
-        refusal = error.strerror if isinstance(error, OSError) else None
+        refusal = _refusal(error)
         self.is_worth_retrying = refusal is not None
         what = "the rest of the file" if self.line else "the file"
         self.report(f"{what} cannot be read: {refusal or error}")
@@ -127,12 +130,38 @@ class Source:
         next(probe.records(dict), None)
         return probe.problems[0].cause if probe.problems else None
 
-    def _sample(self) -> Iterator[dict[str, Any]]:
-        decode = _decoder(dict[str, Any]).decode
-        # A file that breaks off is still recognised by what comes before; `records` reports it.
-        with contextlib.suppress(*READ_ERRORS), self.file.open() as stream:
+    def _salvage(self, text: bytes, size: int, decode: Callable[[bytes], T]) -> list[T]:
+        records: list[T] = []
+        if size > MAX_RECORD_BYTES:
+            self.report(f"record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+        else:
+            records = repair.salvage(text, decode, self.report)
+        self._unreadable_records += not records
+        if self._unreadable_records >= MAX_UNREADABLE_RECORDS:
+            raise OSError(f"the limit of {MAX_UNREADABLE_RECORDS:,} unreadable records is reached")
+        return records
+
+
+def _sample(file: InputFile) -> Iterator[dict[str, Any]]:
+    decode = _decoder(dict[str, Any])
+    sampled = 0
+    try:
+        with file.open() as stream:
             for _, text, _ in itertools.islice(split_records(stream), SAMPLED_RECORDS):
                 try:
-                    yield decode(text)
+                    records = [decode(text)]
                 except repair.DECODE_ERRORS:
-                    yield from repair.salvage(text, decode, lambda *_: None)
+                    records = repair.salvage(text, decode, lambda *_: None)
+                sampled += len(records)
+                yield from records
+    except READ_ERRORS as error:
+        # A file that breaks off is still recognised by what comes before; `records` reports it.
+        if _refusal(error) or not sampled:
+            raise
+
+
+def _refusal(error: Exception) -> str | None:
+    """What the system said. Its refusal may pass, where broken compression will not."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return error.strerror if isinstance(error, OSError) else None

@@ -1,17 +1,19 @@
 """Cuts a byte stream into JSON texts: one per line, or indented over many lines."""
 
+import functools
+import io
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import zstandard
 
 MAX_RECORD_BYTES = 256 << 20
-READ_ERRORS = (OSError, EOFError, zlib.error, zstandard.ZstdError)
+READ_ERRORS = (OSError, EOFError, MemoryError, zlib.error, zstandard.ZstdError)
 
-_SKIP_BYTES = 1 << 20
-_LINES_TO_JUDGE = 3
+_READ_BYTES = 1 << 20
+_LINES_TO_JUDGE = 2
 
 Piece = tuple[int, bytes, int]
 """A record's first line number, its text (empty if over the limit) and its size."""
@@ -25,18 +27,29 @@ def split_records(stream: IO[bytes]) -> Iterator[Piece]:
 
 
 def _lines(stream: IO[bytes]) -> Iterator[Piece]:
-    for number in itertools.count(1):
-        text = stream.readline(MAX_RECORD_BYTES + 1)
-        size = len(text)
-        if not size:
-            return
-        if size > MAX_RECORD_BYTES:
-            while text and not text.endswith(b"\n"):
-                text = stream.readline(_SKIP_BYTES)
-                size += len(text)
-            yield number, b"", size
+    read_line = functools.partial(stream.readline, _READ_BYTES)
+    for number, text in enumerate(iter(read_line, b""), 1):
+        if len(text) == _READ_BYTES:
+            yield number, *_long_line(text, read_line)
         elif not text.isspace():
-            yield number, text, size
+            yield number, text, len(text)
+
+
+def _long_line(part: bytes, read_line: Callable[[], bytes]) -> tuple[bytes, int]:
+    """Gathers a line in one buffer: `readline` would hold it twice."""
+    text, size = io.BytesIO(), 0
+    while part:
+        size += len(part)
+        _append(text, part, size)
+        part = b"" if part.endswith(b"\n") else read_line()
+    return text.getvalue(), size
+
+
+def _append(text: io.BytesIO, part: bytes, size: int) -> None:
+    if size <= MAX_RECORD_BYTES:
+        text.write(part)
+    else:
+        text.truncate(0)
 
 
 def _is_indented(opening: list[bytes]) -> bool:
@@ -49,17 +62,13 @@ def _is_indented(opening: list[bytes]) -> bool:
 
 def _join_indented(lines: Iterator[Piece]) -> Iterator[Piece]:
     start, size, closed = 0, 0, False
-    text = bytearray()
+    text = io.BytesIO()
     for number, line, line_size in lines:
         if closed and line.startswith((b"{", b"[")):
-            yield start, bytes(text), size
-            start, size = 0, 0
-            text.clear()
+            yield start, text.getvalue(), size
+            start, size, text = 0, 0, io.BytesIO()
         start = start or number
         size += line_size
-        if size > MAX_RECORD_BYTES:
-            text.clear()
-        else:
-            text += line
+        _append(text, line, size)
         closed = line.rstrip().endswith((b"}", b"]"))
-    yield start, bytes(text), size
+    yield start, text.getvalue(), size

@@ -8,6 +8,7 @@ import msgspec
 from ctxfold.events.digests import digest
 from ctxfold.events.importers.claude_code.records import ApiMessage, Line, Usage
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import ModelCall
 
 # Iterations that the response's own figures leave out.
@@ -51,8 +52,9 @@ class Response(msgspec.Struct, gc=False):
 class Calls:
     """Gathers a session's assistant lines into `ModelCall` events."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, source: Source) -> None:
         self._draft = draft
+        self._source = source
         self._latest: dict[str, Response] = {}
         self._by_prompt: dict[tuple[str, _Prompt], Response] = {}
         self._last_line: tuple[Response, Usage, str | None] | None = None
@@ -69,7 +71,8 @@ class Calls:
         elif (response, usage, message.stop_reason) != self._last_line:
             self._continue(response, message)
         if usage.iterations and len(usage.iterations) > 1:
-            self._take_iterations(response, usage.iterations, line, ts)
+            iterations = [self._source.convert(raw, Usage) for raw in usage.iterations]
+            self._take_iterations(response, [each for each in iterations if each], line, ts)
         self._last_line = response, usage, message.stop_reason
         return response
 

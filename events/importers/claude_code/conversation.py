@@ -25,42 +25,47 @@ class Conversation:
     def __init__(self, draft: Draft, source: Source) -> None:
         self.draft = draft
         self._source = source
-        self._calls = Calls(draft)
+        self._calls = Calls(draft, source)
         self._tools = Tools(draft, source)
         self._written_cwd: str | None = None
-        self._positions: dict[str, range] = {}
+        self._spans: dict[str, tuple[int, int]] = {}
         self._latest_prompt = 0
         self._unanswered_command: tuple[int, str] | None = None
 
     def take(self, line: Line) -> None:
-        message = line.message if isinstance(line.message, ApiMessage) else None
+        uuid, events = line.uuid, self.draft.events
+        message = line.message if type(line.message) is ApiMessage else None
         is_billed = line.type == "assistant" and message and message.model != _LOCAL_MODEL
-        if line.uuid in self._positions:
+        if uuid in self._spans:
             if message and is_billed:
                 self._calls.take(line, message, self._source.time(line.timestamp))
             return
         if line.cwd != self._written_cwd and line.cwd:
             self._written_cwd, self.draft.cwd = line.cwd, paths.resolve(line.cwd)
-        first = len(self.draft.events)
-        if line.type == "system":
+        first = len(events)
+        if is_billed and message:
+            self._take_response(line, message)
+        elif line.type == "user" and message:
+            self._take_user(line, message)
+        elif line.type == "system":
             self._take_system(line)
         elif line.type == "attachment":
             self._take_attachment(line, line.attachment or {})
-        elif message is None:
-            self._source.report(f"a line of type {line.type} without a message")
-        elif is_billed:
-            self._take_response(line, message)
-        elif line.type == "user":
-            self._take_user(line, message)
-        else:
+        elif message:
             self._take_local_reply(line, message)
-        if line.uuid:
-            self._positions[line.uuid] = range(first, len(self.draft.events))
+        else:
+            self._source.report(f"a line of type {line.type} without a message")
+        if uuid:
+            self._spans[uuid] = first, len(events)
 
     def pass_over(self, uuid: str) -> None:
         """Note a line that adds nothing, since a later one may name it as its parent."""
         end = len(self.draft.events)
-        self._positions.setdefault(uuid, range(end, end))
+        self._spans.setdefault(uuid, (end, end))
+
+    def _positions_of(self, uuid: str | None) -> range | None:
+        """Those of the events that a line gave, if the line is known."""
+        return range(*self._spans[uuid]) if uuid and uuid in self._spans else None
 
     def resume_as(self, session: str) -> Draft:
         """Go on under a new id, as a fork of the session so far, which is returned."""
@@ -145,7 +150,7 @@ class Conversation:
             return None
         if line.parent_uuid is None:
             return NO_PARENT
-        positions = self._positions.get(line.parent_uuid or "")
+        positions = self._positions_of(line.parent_uuid or None)
         if positions is None or positions.stop > self._latest_prompt:
             return None
         # 1.0 writes its caveat once, and names it as the parent of every later local command.
@@ -178,8 +183,8 @@ class Conversation:
     def _take_compaction(self, line: Line, metadata: CompactMetadata) -> None:
         kept_from = parent = None
         if segment := metadata.preserved_segment:
-            head = self._positions.get(segment.head_uuid or "")
-            tail = self._positions.get(segment.tail_uuid or "")
+            head = self._positions_of(segment.head_uuid)
+            tail = self._positions_of(segment.tail_uuid)
             kept_from = None if head is None else head.start
             # A segment anchored on the boundary itself is a prefix: what followed it is gone.
             if tail is not None and segment.anchor_uuid == line.uuid:
@@ -197,7 +202,7 @@ class Conversation:
         )
 
     def _take_eviction(self, line: Line, metadata: CompactMetadata) -> None:
-        cleared = (self._positions.get(uuid, ()) for uuid in metadata.cleared_attachments)
+        cleared = (self._positions_of(uuid) or () for uuid in metadata.cleared_attachments)
         self.draft.add(
             Eviction(
                 ts=self._source.time(line.timestamp),

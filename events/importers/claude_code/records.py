@@ -22,7 +22,7 @@ class Usage(msgspec.Struct, gc=False):
     cache_creation: CacheWrites | None = None
     service_tier: str | None = None
     speed: str | None = None
-    iterations: "list[Usage] | None" = None
+    iterations: list[Raw] | None = None  # nearly always one, which repeats the rest
     type: str | None = None
     model: str | None = None
 
@@ -50,9 +50,9 @@ class ApiMessage(msgspec.Struct, gc=False):
 
     @property
     def blocks(self) -> list[Block]:
-        if isinstance(self.content, str):
-            return [Block(type="text", text=self.content)]
-        return self.content or []
+        if isinstance(self.content, list):
+            return self.content
+        return [] if self.content is None else [Block(type="text", text=self.content)]
 
 
 class ResultDetails(msgspec.Struct, gc=False, rename="camel"):

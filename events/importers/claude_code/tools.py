@@ -51,6 +51,7 @@ class _Status(msgspec.Struct, frozen=True, gc=False):
 
 
 _NO_STATUS = _Status()
+_SUCCESS = _Status(0)
 
 
 class Tools:
@@ -131,7 +132,7 @@ class Tools:
         # An interpretation excuses a non-zero exit, such as grep's when nothing matches.
         if details.interrupted or details.return_code_interpretation:
             return _Status(is_known=False)
-        return _Status(0)
+        return _SUCCESS
 
     def _polled_status(self, task: str, text: str) -> _Status:
         """The poll itself succeeded, so the command's failure is left for its output to show."""
@@ -203,14 +204,13 @@ def _line_number(value: object) -> int | None:
 
 
 def _changed_lines(hunks: list[_Hunk]) -> list[int]:
-    """The old lines that a patch removed or added after, without its lines of context."""
+    """Of each hunk, the first and the last old line that it removed or added after."""
     changed = []
     for hunk in hunks:
-        number = hunk.old_start - 1
-        for text in hunk.lines:
-            mark = text[:1]
-            if mark in (" ", "-"):
-                number += 1
-            if mark in ("+", "-"):
-                changed.append(number if number > 0 else 1)
+        # A backslash opens the note that a file has no final line break.
+        marks = "".join([text[:1] for text in hunk.lines]).replace("\\", "")
+        if through_last := marks.rstrip(" "):
+            through_first = marks[: len(marks) - len(marks.lstrip(" ")) + 1]
+            for part in (through_first, through_last):
+                changed.append(max(hunk.old_start - 1 + len(part) - part.count("+"), 1))
     return changed

@@ -110,7 +110,7 @@ class _Transcript:
         else:
             original = line.forked_from.session_id if line.forked_from else None
             start = _start(line)
-            self._own = Conversation(Draft(session, start, self._source.options), self._source)
+            self._own = Conversation(self._source.draft(session, start), self._source)
             if original and original != session:
                 self._own.draft.amend(0, parent_session=original, relation="fork")
         self._mains[session] = self._own
@@ -132,7 +132,7 @@ class _Transcript:
     def _subagent(self, line: Line, parent: str, agent_id: str, rank: Rank) -> Conversation:
         session = f"{parent}/{agent_id}"
         if session not in self._subagents:
-            draft = Draft(session, _start(line), self._source.options, rank)
+            draft = self._source.draft(session, _start(line), rank)
             draft.amend(0, parent_session=parent, relation="subagent")
             self._subagents[session] = Conversation(draft, self._source)
         return self._subagents[session]

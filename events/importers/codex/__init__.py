@@ -12,7 +12,6 @@ from ctxfold.events.importers.codex.identity import id_in_name
 from ctxfold.events.importers.codex.records import Meta
 from ctxfold.events.importers.codex.rollout import Rollout
 from ctxfold.events.reading.draft import Draft
-from ctxfold.events.reading.leniency import decode_leniently
 from ctxfold.events.reading.source import Source
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -47,7 +46,7 @@ def _read(source: Source) -> Iterator[Draft]:
 
 
 def _open_rollout(source: Source, kind: str, payload: msgspec.Raw, written_at: object) -> Rollout:
-    header = decode_leniently(payload, Meta, source) if kind == "session_meta" else None
+    header = source.convert(payload, Meta) if kind == "session_meta" else None
     # If a fork's own header is broken, the first one that can be read is its parent's.
     if header and (source.line == 1 or id_in_name(source) in (None, header.id)):
         return Rollout(source, header, written_at)

@@ -31,7 +31,7 @@ def start_draft(meta: Meta, source: Source, written_at: object) -> Draft:
         cwd=meta.cwd,
         remote=meta.git.repository_url if meta.git else None,
     )
-    return Draft(session, start, source.options)
+    return source.draft(session, start)
 
 
 def id_in_name(source: Source) -> str | None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from ctxfold.events.reading.leniency import raw_records
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events.base import Count
 
@@ -234,5 +233,7 @@ def enveloped(source: Source) -> Iterator[tuple[str, msgspec.Raw, object]]:
 
 def bare(source: Source) -> Iterator[tuple[str, msgspec.Raw, object]]:
     """The same for rollouts from before September 2025: a header, then items without times."""
-    for number, record in enumerate(raw_records(source)):
+    # As objects, since records that were saved as one array would pass for one `Raw`.
+    for number, fields in enumerate(source.records(dict[str, msgspec.Raw])):
+        record = msgspec.Raw(msgspec.json.encode(fields))
         yield type_of(record, source) if number else "session_meta", record, None

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from ctxfold.events.reading.source import Source
+
 
 class Response:
     """Holds back the events of one response, and what follows them, until its usage is known.
@@ -10,8 +12,9 @@ class Response:
     Versions that wrote the usage first are recognised by a report that finds nothing held.
     """
 
-    def __init__(self) -> None:
-        self._held: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._held: list[tuple[int, Callable[..., object], tuple[Any, ...]]] = []
         self._unanswered: set[str] = set()
         self._has_results = False
         self.usage_comes_first = False
@@ -27,7 +30,7 @@ class Response:
         if self.usage_comes_first:
             add(*arguments)
         else:
-            self._held.append((add, arguments))
+            self._held.append((self._source.line, add, arguments))
 
     def expect(self, call_id: str) -> None:
         self._unanswered.add(call_id)
@@ -46,13 +49,16 @@ class Response:
     def after(self, add: Callable[..., object], *arguments: Any) -> None:
         """Anything else that must keep its place."""
         if self._held:
-            self._held.append((add, arguments))
+            self._held.append((self._source.line, add, arguments))
         else:
             add(*arguments)
 
     def release(self) -> None:
+        """Add what is held. A problem with any of it is reported at its own line."""
         held, self._held = self._held, []
         self._unanswered.clear()
         self._has_results = False
-        for add, arguments in held:
+        line = self._source.line
+        for self._source.line, add, arguments in held:
             add(*arguments)
+        self._source.line = line

@@ -13,7 +13,6 @@ from ctxfold.events.importers.codex.context import Context
 from ctxfold.events.importers.codex.identity import Origins, start_draft
 from ctxfold.events.importers.codex.records import images_in, text_of
 from ctxfold.events.importers.codex.responses import Response
-from ctxfold.events.reading.leniency import decode_leniently
 from ctxfold.events.reading.origins import is_random
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import Compaction, ModelCall
@@ -33,7 +32,7 @@ class Rollout:
         self._is_fork = bool(meta.forked_from_id or meta.history_base)
         self._origins = Origins(meta.forked_from_id or self.draft.session)
         self._meter = billing.Meter(inherits_total=self._is_fork)
-        self._response = Response()
+        self._response = Response(source)
         self._context = Context(self.draft)
         self._tools = ToolCalls(self.draft)
         self._tool_call_ids: set[str] = set()
@@ -54,7 +53,7 @@ class Rollout:
     def take(self, kind: str, payload: msgspec.Raw, written_at: object) -> None:
         if handler := _HANDLERS.get(kind):
             shape, handle = handler
-            if (record := decode_leniently(payload, shape, self._source)) is not None:
+            if (record := self._source.convert(payload, shape)) is not None:
                 handle(self, record, self._source.time(written_at))
 
     def finish(self) -> None:

@@ -9,11 +9,11 @@ import msgspec
 from ctxfold.events.importers.codex import javascript, tools
 from ctxfold.events.importers.codex.javascript import Poll, Step
 from ctxfold.events.importers.codex.records import CommandEnd, Output
-from ctxfold.events.reading import verdicts
 from ctxfold.events.reading.actions import Action, Read, Shell
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.repair import DECODE_ERRORS
 from ctxfold.events.reading.shell.commands import parse
+from ctxfold.events.reading.tools import verdicts
 
 
 class _Report(msgspec.Struct):

@@ -51,7 +51,7 @@ def _start(session: str, header: Record, source: Source) -> Draft:
         parent_session=parent,
         relation="subagent" if is_subagent else None,
     )
-    draft = Draft(session, start, source.options)
+    draft = source.draft(session, start)
     # A chat that is started afresh keeps its id in a new file.
     draft.stretch = f"{fields.epoch_ms(ts):015}"
     return draft

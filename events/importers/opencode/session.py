@@ -53,7 +53,7 @@ class _SessionWriter:
             parent_session=parent,
             relation="subagent" if parent else None,
         )
-        self._draft = Draft(info.id, self._start, source.options)
+        self._draft = source.draft(info.id, self._start)
         self._source = source
         self._updated = parse_time(fields.dig(info.time, "updated"))
         self._starts: dict[str | None, int] = {}

@@ -51,7 +51,7 @@ def _read(source: Source) -> Iterator[Draft]:
 def _read_log(source: Source) -> Iterator[Draft]:
     """A log does not name its conversation, so the first event does."""
     start = SessionStart(agent=_NAME, cwd=source.options.project_root)
-    draft = Draft(f"{_NAME}-{source.first['id']}", start, source.options)
+    draft = source.draft(f"{_NAME}-{source.first['id']}", start)
     conversation = Conversation(draft, source, {})
     for record in source.records(Record):
         conversation.write(record)
@@ -61,7 +61,7 @@ def _read_log(source: Source) -> Iterator[Draft]:
 def _read_folder(source: Source) -> Iterator[Draft]:
     for state in source.records(_State):
         start = SessionStart(agent=_NAME, cwd=fields.string(state.workspace, "working_dir"))
-        draft = Draft(state.id, start, source.options)
+        draft = source.draft(state.id, start)
         conversation = Conversation(draft, source, listed_calls(state.stats, source))
         for file in _event_files(source):
             event_source = Source(file, source.options)

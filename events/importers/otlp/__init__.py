@@ -69,7 +69,7 @@ def _read_session(session: str, parent: str | None, spans: list[Span], source: S
         relation="subagent" if parent else None,
     )
     # The conversation's id may be that of the agent's own transcript, which then outranks it.
-    draft = Draft(session, start, source.options, Rank.ECHO)
+    draft = source.draft(session, start, Rank.ECHO)
     responses: set[tuple[object, ...]] = set()
     for span in spans:
         if calls.is_tool(span):

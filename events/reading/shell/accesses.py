@@ -9,7 +9,7 @@ from ctxfold.events.reading.actions import Find, Read
 from ctxfold.events.reading.shell import readers, searchers, writers
 from ctxfold.events.reading.shell.commands import PIPE, Command
 from ctxfold.events.reading.shell.words import at_home, is_literal, join
-from ctxfold.events.reading.touches import Touch
+from ctxfold.events.reading.tools.touches import Touch
 
 Pipeline = list[Command]
 

@@ -9,7 +9,10 @@ from ctxfold.events.reading.shell import tokens
 from ctxfold.events.reading.shell.words import COMPUTED, join, split_options, value_of, values_of
 
 PIPE = "|"
+TEST_SCRIPT = "bin/test"
+"""The `program` of a project's own script named `test`, as opposed to the shell's `test`."""
 
+_TEST_SCRIPTS = ("bin/test", "script/test", "scripts/test")
 _MAX_NESTED_SHELLS = 4
 _SEPARATORS = {";": ";", "\n": ";", "&": "&", "&&": "&&", "||": "||", "|": PIPE, "|&": PIPE}
 _REDIRECTS = frozenset(
@@ -169,6 +172,8 @@ class _Grouper:
 
 
 def program_name(word: str) -> str:
+    if word.endswith(_TEST_SCRIPTS) and word not in ("/bin/test", "/usr/bin/test"):
+        return TEST_SCRIPT
     return word.rpartition("/")[2].rpartition("\\")[2].lower().removesuffix(".exe")
 
 

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 import msgspec
 
-from ctxfold.events.reading.listings import Layout
 from ctxfold.events.reading.shell.commands import Command
 from ctxfold.events.reading.shell.words import COMPUTED, GLOB, split_options
+from ctxfold.events.reading.tools.listings import Layout
 
 _PATTERN_OPTIONS = frozenset({"e", "f", "regexp", "file", "files"})
 _SHARED_VALUED = "e f m A B C regexp file max-count after-context before-context context"

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
-from ctxfold.events.reading import patches
 from ctxfold.events.reading.actions import Write
 from ctxfold.events.reading.shell.commands import Command
 from ctxfold.events.reading.shell.readers import edited_by_sed
 from ctxfold.events.reading.shell.words import split_options
+from ctxfold.events.reading.tools import patches
 
 _PERL_IN_PLACE = re.compile(r"-[0-9lanpw]*i")
 _FILE_NAME = re.compile(r"[^/.]\.\w+$")

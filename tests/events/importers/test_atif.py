@@ -113,5 +113,5 @@ def test_a_compaction(tmp_path, sign):
 def test_an_odd_step_costs_only_itself(tmp_path):
     steps = [{"source": "a secret"}, atif_reply(-1), atif_reply(1000)]
     sessions = imported(tmp_path, atif_document(steps))
-    assert usage_of(sessions) == [(None,) * 4, (890, 100, 10, 21)]
+    assert usage_of(sessions) == [(None, 100, 10, 21), (890, 100, 10, 21)]
     assert ["secret" in cause for cause in causes_of(sessions)] == [False, False]

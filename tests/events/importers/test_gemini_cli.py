@@ -195,11 +195,11 @@ def test_the_lines_of_a_read(tmp_path):
     ]
 
 
-def test_an_odd_message_costs_only_itself(tmp_path):
+def test_an_odd_field_costs_only_itself(tmp_path):
     messages = gemini_messages()
     messages[2]["model"] = ["odd"]
     sessions = sessions_of(write_document(tmp_path / "a.json", gemini_header(messages=messages)))
-    assert usage_of(sessions) == [USAGE[0], USAGE[2]]
+    assert usage_of(sessions) == USAGE
     assert [cause.partition(":")[0] for cause in causes_of(sessions)] == ["message 3"]
 
 

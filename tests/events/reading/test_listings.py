@@ -1,7 +1,7 @@
 import pytest
 
 from ctxfold.events.reading.actions import Find
-from ctxfold.events.reading.listings import MAX_LISTED
+from ctxfold.events.reading.tools.listings import MAX_LISTED
 from tests.events.reading.calls import answered
 
 LONG_LISTING = """total 8

@@ -95,6 +95,7 @@ def test_records_past_the_limits_are_refused_and_the_rest_read(tmp_path, monkeyp
     assert read(tmp_path, deep + LINES.encode()) == (RECORDS, [(1, False)])
     for module in (source, splitting):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr(splitting, "_READ_BYTES", 100)
     assert read(tmp_path, deep + LINES.encode()) == (RECORDS, [(1, False)])
 
 

@@ -34,6 +34,10 @@ def words(command):
         "./gradlew clean :app:test",
         "python manage.py test",
         "node --test",
+        "bin/test sympy/core",
+        "python /work/sympy/bin/test -k x",
+        "./script/test",
+        "bash run_tests.sh",
         "bash -lc 'go test ./... && echo done'",
         "(cd api && pytest)\n",
     ],
@@ -50,6 +54,7 @@ def test_runners(command):
         "npm install test",
         "uv run ruff check test",
         "test -f a",
+        "/usr/bin/test -f a",
         "pytest --collect-only",
         "uv run pytest --markers",
         "go test -c ./cli",
@@ -63,6 +68,20 @@ def test_what_runs_no_tests(command):
 @pytest.mark.parametrize("exit_code", [5, 124, 126, 127, 128, 137, -9])
 def test_statuses_that_say_nothing_of_the_tests(exit_code):
     assert verdict("pytest", "1 failed", exit_code=exit_code) is None
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("python -m pytest x", "/usr/bin/python: No module named pytest", None),
+        ("npm test", 'npm error Missing script: "test"', None),
+        ("make test", "make: *** No rule to make target 'test'.  Stop.", None),
+        ("make test", "make: *** No rule to make target 'a.o', needed by 'test'.", False),
+        ("pytest", "ModuleNotFoundError: No module named 'kiln'", False),
+    ],
+)
+def test_a_missing_runner_is_no_failed_run(command, output, expected):
+    assert verdict(command, output, exit_code=1) is expected
 
 
 def test_only_pytest_means_no_tests_by_status_5():

@@ -19,7 +19,8 @@ _RUNNERS = _phrases(
     """pytest, py.test, unittest, tox, nox, jest, vitest, mocha, rspec, phpunit, ctest, gotestsum,
     bats, cargo nextest, cargo test, go test, dotnet test, deno test, swift test, mix test,
     dart test, flutter test, bazel test, zig test, zig build test, playwright test, rails test,
-    hatch test, manage.py test, django test, runtests.py, make check, npm t"""
+    hatch test, manage.py test, django test, runtests.py,
+    runtests.sh, run_tests.py, run_tests.sh, run-tests.sh, test.sh, bin/test, make check, npm t"""
 )
 _TASK_RUNNERS = _phrases(
     """npm, npm run, pnpm, pnpm run, yarn, yarn run, bun, bun run, deno task, mise, mise run,
@@ -62,6 +63,12 @@ _PASSED = (
 _NO_GO_TEST = "[no tests to run]"
 _GO_OK = re.compile(r"\bok {2}\t[^\n]*+")
 _COMMITTED = re.compile(r"\n\[[^\n\]]{1,200} [0-9a-f]{7,40}\] ")
+_NO_RUNNER = re.compile(
+    r"No module named (?:pytest|tox|nox)\b|[Mm]issing script: "
+    r"|No rule to make target [`'‘](?:test|check)"
+)
+"""Python quotes the module where it is a test's own import that fails."""
+_SHORT_OUTPUT_CHARS = 1000
 _NEVER_FINISHED = re.compile(
     r"(?i)<tool_use_error>|doesn't want to|rejected|denied|blocked|interrupted|aborted|cancell?ed"
     r"|timed out"
@@ -118,6 +125,8 @@ def _decides_status(commands: list[Command], index: int) -> bool:
 
 
 def _verdict_of_failure(words: Words, exit_code: int | None, output: str) -> bool | None:
+    if len(output) < _SHORT_OUTPUT_CHARS and _NO_RUNNER.search(output):
+        return None
     if not exit_code:
         last_line = output[-200:].rpartition("\n")[2]
         return None if _NEVER_FINISHED.search(f"{output[:200]}\n{last_line}") else False

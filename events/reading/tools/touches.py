@@ -3,7 +3,7 @@
 import msgspec
 
 from ctxfold.events.reading.actions import Find, Read, Write
-from ctxfold.events.reading.listings import Layout
+from ctxfold.events.reading.tools.listings import Layout
 from ctxfold.schemas.events.files import Via
 
 

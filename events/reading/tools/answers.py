@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ctxfold.events.reading import patches
 from ctxfold.events.reading.actions import Action, Find, Patch, Read, Shell, Write
 from ctxfold.events.reading.shell import accesses
 from ctxfold.events.reading.shell.commands import Command, parse
 from ctxfold.events.reading.shell.words import at_home
-from ctxfold.events.reading.touches import Touch
+from ctxfold.events.reading.tools import patches
+from ctxfold.events.reading.tools.touches import Touch
 from ctxfold.schemas import paths
 
 _HEADER = re.compile(
@@ -24,23 +24,27 @@ _ENVELOPE = re.compile(r'\{"output":"|[\[{][^\0]{0,80}?"wall_time_seconds":')
 _ENVELOPED_OUTPUT = re.compile(r'"output": ?("(?:[^"\\]++|\\.)*+")')
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _MAX_REMINDERS = 16
+_ON_ONE_PATH = (Read, Write, Find)
 
 
 class Answer(msgspec.Struct, gc=False):
     """`other_outputs` counts the commands that printed a part of `output` and touched no file."""
 
     output: str
-    commands: list[Command] = []
-    touches: list[Touch] = []
+    commands: list[Command]
+    touches: list[Touch]
     other_outputs: int = 0
 
 
 def answer_to(
     actions: Sequence[Action], cwd: str | None, result: str, failed: bool, exit_code: int | None
 ) -> Answer:
-    answer = Answer(output_of(result))
+    answer = Answer(output_of(result), [], [])
     for action in actions:
-        if isinstance(action, Shell):
+        if isinstance(action, _ON_ONE_PATH):
+            if action.path:
+                answer.touches.append(Touch(action, cwd, action.via, failed))
+        elif isinstance(action, Shell):
             folder = paths.resolve(at_home(action.workdir, cwd), cwd) if action.workdir else cwd
             commands = parse(action.command)
             touches, others = accesses.touches_of(
@@ -52,8 +56,6 @@ def answer_to(
         elif isinstance(action, Patch):
             writes = patches.writes_in(action.text)
             answer.touches += (Touch(write, cwd, "tool", failed) for write in writes)
-        elif isinstance(action, (Read, Write, Find)) and action.path:
-            answer.touches.append(Touch(action, cwd, action.via, failed))
     return answer
 
 
@@ -66,6 +68,10 @@ def output_of(result: str) -> str:
     if result.startswith(_REMINDER):
         result = result.partition(_REMINDER_END)[2].lstrip("\n")
     result = result.rstrip("\n")
+    return _before_reminders(result) if result.endswith(_REMINDER_END) else result
+
+
+def _before_reminders(result: str) -> str:
     for _ in range(_MAX_REMINDERS):
         if not result.endswith(_REMINDER_END) or (start := result.rfind(_REMINDER)) < 0:
             break

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.reading.actions import Read, Write
-from ctxfold.events.reading.answers import Answer
-from ctxfold.events.reading.listings import listing_in
 from ctxfold.events.reading.shell.readers import span
-from ctxfold.events.reading.touches import Touch
+from ctxfold.events.reading.tools.answers import Answer
+from ctxfold.events.reading.tools.listings import listing_in
+from ctxfold.events.reading.tools.touches import Touch
 from ctxfold.schemas import paths
 from ctxfold.schemas.events import FileAccess, FileRead, FileWrite, Search
 
