@@ -135,8 +135,10 @@ def _sent_content(tool: str, response: object) -> object:
             first = file.get("startLine")
             lines = enumerate(text.split("\n"), first if isinstance(first, int) else 1)
             return "\n".join(f"{number}\t{line}" for number, line in lines)
-        case {"stdout": str(out)} as run:
-            return "\n".join(filter(None, [out, texts.text_and_images(run.get("stderr"))[0]]))
+        case {"stdout": str(out), "stderr": str(errors)} if out and errors:
+            return f"{out}\n{errors}"
+        case {"stdout": str(out), **rest}:
+            return out or rest.get("stderr")
         case {"filePath": str(path)} | {"notebook_path": str(path)} if tool in _WRITING_TOOLS:
             return f"The file {path} has been updated successfully."
         case {"content": str() | list() as content} if content:
