@@ -10,6 +10,7 @@ import time
 import typing
 import zlib
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -20,7 +21,7 @@ from ctxfold.events.log.storage import Storage, is_url, open_storage, read_if_pr
 from ctxfold.pipelines.progress import Progress, silent
 from ctxfold.pipelines.runners import Runner
 from ctxfold.schemas import errors
-from ctxfold.schemas.errors import CtxfoldError
+from ctxfold.schemas.errors import CtxfoldError, StoreError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -90,6 +91,11 @@ def _do(
     keyed_task: tuple[str, object],
 ) -> None:
     key, task = keyed_task
+    if not is_url(location) and not Path(location).is_dir():
+        raise StoreError(
+            f"A worker cannot see the store {location}. "
+            "Put it on object storage, or on a path that every worker has."
+        )
     storage = open_storage(location)
     if read_if_present(storage, key):
         return  # Dask runs even the finished tasks of a lost worker again

@@ -10,9 +10,9 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from ctxfold.pipelines.runners.graph import logging_to
+from ctxfold.pipelines.runners.graph import logging_to, without_step
 from ctxfold.schemas.errors import CtxfoldError
 
 _POLL_SECONDS = 0.5
@@ -50,9 +50,14 @@ def _releases() -> str:
 def supervised(cluster: str, meanwhile: Callable[[], object]) -> Iterator[None]:
     """Turns any failure into one message. What was logged goes to a file, kept on failure."""
     with tempfile.NamedTemporaryFile("w", prefix="ctxfold-", suffix=".log", delete=False) as log:
-        handler, is_needed = logging.StreamHandler(log), False
+        handler, terminal, is_needed = logging.StreamHandler(log), sys.stderr, False
         try:
-            with logging_to(handler), _repeating(meanwhile):
+            # Beam's worker threads print their tracebacks as well as logging them.
+            with (
+                logging_to(handler),
+                contextlib.redirect_stderr(log),
+                _repeating(meanwhile, terminal),
+            ):
                 yield
         except Exception as error:
             if type(error) is not RunnerError and isinstance(error, CtxfoldError):
@@ -73,16 +78,17 @@ def _cause(error: Exception) -> str:
     """The innermost message, where a runner has wrapped it in tracebacks."""
     text = str(error).strip() or type(error).__name__
     innermost = (_RAISED.findall(text) or text.splitlines()[:1])[-1]
-    return str(innermost).partition(" [while running")[0][:_CAUSE_CHARACTERS]
+    return without_step(innermost)[:_CAUSE_CHARACTERS]
 
 
 @contextlib.contextmanager
-def _repeating(call: Callable[[], object]) -> Iterator[None]:
+def _repeating(call: Callable[[], object], terminal: TextIO) -> Iterator[None]:
     done = threading.Event()
 
     def repeat() -> None:
         while not done.wait(_POLL_SECONDS):
-            with contextlib.suppress(CtxfoldError):  # the job itself reports a store that fails
+            # A store that fails is reported by the job itself.
+            with contextlib.suppress(CtxfoldError), contextlib.redirect_stderr(terminal):
                 call()
 
     thread = threading.Thread(target=repeat, daemon=True)

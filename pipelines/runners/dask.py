@@ -8,6 +8,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import dask
+import distributed.utils
+
 from ctxfold.pipelines.runners import Runner
 from ctxfold.pipelines.runners.cluster import RunnerError, guarded, supervised
 from ctxfold.pipelines.runners.graph import build, load_beam
@@ -15,6 +18,12 @@ from ctxfold.pipelines.runners.graph import build, load_beam
 _HOST = "127.0.0.1"
 _CONNECT_SECONDS = 10
 _START_METHOD = "distributed.worker.multiprocessing-method"
+# Nobody watches this cluster's dashboard, and these slow the work.
+_UNMONITORED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 _WORKER_MODULE = f"{__name__}_worker"
 
 
@@ -22,10 +31,8 @@ def run(
     runner: Runner, do: Callable[[Any], None], tasks: Sequence[Any], meanwhile: Callable[[], object]
 ) -> None:
     with supervised("Dask", meanwhile), contextlib.ExitStack() as stack:
-        beam, dask_runner = load_beam(), load_beam("runners.dask.dask_runner")
-        import distributed.utils
-
         stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
+        beam, dask_runner = load_beam(), load_beam("runners.dask.dask_runner")
         options = dask_runner.DaskOptions(list(runner.beam_options))
         if not options.address and not options.scheduler_file:
             options.address = stack.enter_context(local_cluster(min(runner.workers, len(tasks))))
@@ -47,11 +54,8 @@ def run(
 @contextlib.contextmanager
 def local_cluster(workers: int) -> Iterator[str]:
     """The address of a scheduler on loopback. A worker that dies is replaced."""
-    import dask
-    import distributed
-
     with (
-        dask.config.set({_START_METHOD: _start_method()}),
+        dask.config.set(_UNMONITORED | {_START_METHOD: _start_method()}),
         tempfile.TemporaryDirectory(prefix="ctxfold-", ignore_cleanup_errors=True) as scratch,
         distributed.LocalCluster(
             n_workers=workers,
@@ -73,9 +77,6 @@ def _start_method() -> str:
     """Forked from a server that has loaded Beam, a worker starts in no time rather than seconds."""
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return "spawn"
-    import dask
-    import distributed.utils
-
     with dask.config.set({_START_METHOD: "forkserver"}):
         distributed.utils.get_mp_context().set_forkserver_preload([_WORKER_MODULE])
     return "forkserver"

@@ -60,7 +60,7 @@ class _FlinkRunner(load_beam("runners.portability.flink_runner").FlinkRunner):  
         handle = super().create_job_service(options)
         # A job sent as a jar has no server to ask, and takes its flags to Flink unchecked.
         if not options.view_as(groups.FlinkRunnerOptions).flink_submit_uber_jar:
-            request = load_beam("portability.api.beam_job_api_pb2").DescribePipelineOptionsRequest()
+            request = load_beam("portability.api").beam_job_api_pb2.DescribePipelineOptionsRequest()
             described = handle.job_service.DescribePipelineOptions(request, timeout=handle.timeout)
             refuse_unknown(self._flags, (option.name for option in described.options))
         return handle
@@ -102,7 +102,7 @@ def job_server_jar(flink_version: str) -> Path:
 
 def _require_answer(endpoint: str) -> None:
     """Beam would wait for a minute, then fail without a word."""
-    import grpc
+    import grpc  # type: ignore[import-untyped]
 
     with grpc.insecure_channel(endpoint) as channel:
         try:

@@ -36,3 +36,8 @@ def build(pipeline: Any, do: Callable[[Any], None], tasks: Sequence[Any]) -> Non
     """
     beam = load_beam()
     _ = pipeline | "Plan" >> beam.Create(tasks) | "Work" >> beam.Map(do)
+
+
+def without_step(message: str) -> str:
+    """An error's message as it was before Beam added the step's name."""
+    return message.partition(" [while running")[0]

@@ -11,7 +11,8 @@ from typing import Any
 
 from ctxfold.pipelines.processes import can_fork, in_processes
 from ctxfold.pipelines.runners import Runner
-from ctxfold.pipelines.runners.graph import build, load_beam, logging_to
+from ctxfold.pipelines.runners.graph import build, load_beam, logging_to, without_step
+from ctxfold.schemas.errors import CtxfoldError
 
 
 def run(
@@ -29,9 +30,13 @@ def _run_share(flags: Sequence[str], do: Callable[[Any], None], tasks: Sequence[
     from apache_beam.options.pipeline_options import PipelineOptions
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-    # Named outright, because DirectRunner first tries to download Prism.
-    with (
-        logging_to(logging.NullHandler()),
-        beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline,
-    ):
-        build(pipeline, do, tasks)
+    try:
+        with (
+            logging_to(logging.NullHandler()),
+            # Named outright, because DirectRunner first tries to download Prism.
+            beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline,
+        ):
+            build(pipeline, do, tasks)
+    except CtxfoldError as error:
+        error.args = (without_step(str(error)),)
+        raise
