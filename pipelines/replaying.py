@@ -18,7 +18,7 @@ from ctxfold.pipelines.runners import Runner
 from ctxfold.schemas.errors import CtxfoldError
 from ctxfold.schemas.events import Problem
 from ctxfold.schemas.events.base import STAND_IN_PREFIX
-from ctxfold.schemas.replay import STANDARD_RULES, Outcome, Plan
+from ctxfold.schemas.replay import STANDARD_RULES, Happening, Outcome, Plan
 from ctxfold.schemas.settings import Settings
 from ctxfold.schemas.tables.replay import REPLAY_METRICS, ReplayMetrics
 from ctxfold.transforms.families import (
@@ -29,7 +29,7 @@ from ctxfold.transforms.families import (
     read_sessions,
 )
 from ctxfold.transforms.replay.engine import LeftOut
-from ctxfold.transforms.replay.runs import Happening, Runs
+from ctxfold.transforms.replay.runs import Runs
 from ctxfold.transforms.session import Session
 
 _BATCH_EVENTS = BATCH_EVENTS // 4  # a replay does several folds' work on each

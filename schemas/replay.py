@@ -24,6 +24,15 @@ FEW_TURNS, FEW_RESULTS, NO_REREAD = CLIO_FILTERS = (
 Group = Literal["baseline", "setting", "harness", "foresight"]
 """What it takes to run a policy: nothing, an agent's setting, one's own harness, or the future."""
 
+_LARGEST = 2**53
+_LEAST = {
+    "protect_last_turns": 1,
+    "min_evictable_tokens": 0,
+    "keep_recent_tokens": 0,
+    "summary_tokens": 0,
+    "seed": -_LARGEST,
+}
+
 
 class ReplayOptions(msgspec.Struct, frozen=True, kw_only=True):
     """Pressure starts at `threshold` of the budget, and policies then aim for `target` of it.
@@ -49,8 +58,11 @@ class ReplayOptions(msgspec.Struct, frozen=True, kw_only=True):
                 f"The target ({self.target}) must be below the threshold ({self.threshold}): "
                 "lower --target or raise --threshold."
             )
-        if self.protect_last_turns < 1:
-            raise UsageError("--protect-last-turns must be at least 1.")
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if value is not None and not least <= value <= _LARGEST:
+                limit = f"at least {least}" if value < least else f"at most {_LARGEST}"
+                raise UsageError(f"--{name.replace('_', '-')} must be {limit}.")
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -79,3 +91,18 @@ class Outcome(NamedTuple):
     group: Group
     imitates: str | None
     rows: Sequence[ReplayMetrics]
+
+
+class Happening(NamedTuple):
+    """An eviction, a summary or a refetch, just before `turn`. `tokens` left or came back."""
+
+    policy: str
+    budget_tokens: int | None
+    turn: int
+    action: str
+    ref: str | None
+    reason: str
+    by: str | None
+    tokens: int
+    tool: str | None = None
+    path: str | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxfold.schemas.replay import CLIO_RULES, NOT_A_LEDGER, Outcome, Plan
+from ctxfold.schemas.replay import CLIO_RULES, NOT_A_LEDGER, Happening, Outcome, Plan
 from ctxfold.schemas.tables.replay import REPLAY_METRICS
 from ctxfold.sinks import replay_clio
 from ctxfold.sinks.output import Rows, counted, note, print_rows
@@ -31,6 +31,18 @@ def print_outcomes(
         print_rankings(rank(outcomes))
     else:
         _print_standings(outcomes, output_format)
+
+
+def print_story(story: Sequence[Happening], output_format: str) -> None:
+    """A table leaves the session's id out of each event's."""
+
+    def short(ref: str | None) -> str | None:
+        return ref and ref.rpartition(":")[2]
+
+    if output_format == "table":
+        story = [told._replace(ref=short(told.ref), by=short(told.by)) for told in story]
+    rows = Rows(Happening._fields, list(story))
+    print_rows(rows, output_format, empty="Nothing was evicted or summarised.")
 
 
 def _print_sessions(outcomes: Sequence[Outcome], output_format: str) -> None:

@@ -29,11 +29,18 @@ from ctxfold.pipelines.runners import Runner
 from ctxfold.pipelines.store import update_views
 from ctxfold.schemas.errors import UsageError
 from ctxfold.schemas.events import Problem
-from ctxfold.schemas.replay import CLIO_RULES, STANDARD_RULES, Outcome, Plan, ReplayOptions
+from ctxfold.schemas.replay import (
+    CLIO_RULES,
+    STANDARD_RULES,
+    Happening,
+    Outcome,
+    Plan,
+    ReplayOptions,
+)
 from ctxfold.sinks.filters import Filter
-from ctxfold.sinks.output import Rows, counted, note, print_rows
-from ctxfold.sinks.replay_output import print_outcomes
-from ctxfold.transforms.replay.runs import RULES, Happening, Runs
+from ctxfold.sinks.output import counted, note
+from ctxfold.sinks.replay_output import print_outcomes, print_story
+from ctxfold.transforms.replay.runs import RULES, Runs
 
 _BUDGET = re.compile(r"([1-9][0-9]{0,11})([km]?)")
 _MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
@@ -49,14 +56,13 @@ def _setting(flag: str, kind: Any, help_text: str) -> Decorator:
     return click.option(flag, type=kind, metavar=metavar, help=f"{help_text} Default: {default}.")
 
 
-_TOKENS = click.IntRange(0, 2**48)
 _replay_options = together(
     _setting("--threshold", float, "Pressure starts at this share of the budget."),
     _setting("--target", float, "The share that a policy under pressure aims for."),
     _setting("--protect-last-turns", int, "Model calls kept whole; prompts under Clio's rules."),
-    _setting("--min-evictable-tokens", _TOKENS, "Smaller results stay."),
-    _setting("--keep-recent-tokens", _TOKENS, "What a forced summary keeps."),
-    _setting("--summary-tokens", _TOKENS, "A summary's size."),
+    _setting("--min-evictable-tokens", int, "Smaller results stay."),
+    _setting("--keep-recent-tokens", int, "What a forced summary keeps."),
+    _setting("--summary-tokens", int, "A summary's size."),
     _setting("--seed", int, "For the policy `random`."),
 )
 
@@ -64,7 +70,11 @@ _replay_options = together(
 @click.command("replay", cls=BeamCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option(
-    "--policy", "policies", multiple=True, metavar="A,B", help="Names, or package.module:name."
+    "--policy",
+    "policies",
+    multiple=True,
+    metavar="A,B",
+    help=f"{', '.join(RULES[STANDARD_RULES].policies)}, or your own as package.module:name.",
 )
 @click.option(
     "--budget", "budgets", multiple=True, metavar="N,M", help="Windows in tokens, as 64k or own."
@@ -130,7 +140,7 @@ def command(
         else:
             outcomes = _replay(paths, plan, storage, where, runner, progress)
     if explain:
-        print_rows(story, output_format, empty="Nothing was evicted or summarised.")
+        print_story(story, output_format)
     else:
         print_outcomes(plan, outcomes, len(missing), by_session, output_format)
 
@@ -226,7 +236,7 @@ def _explain(
     storage: Storage,
     runner: Runner,
     progress: Progress,
-) -> Rows:
+) -> list[Happening]:
     from ctxfold.sinks.database import Database
     from ctxfold.sinks.session_names import find_session
 
@@ -234,8 +244,7 @@ def _explain(
         update_views(store, runner, progress)
         session = find_session(Database(store), name)
         unfiltered = replace(plan, is_filtered=False)
-        story = replaying.explain(Catalog(store), read_settings(storage), unfiltered, session)
-    return Rows(Happening._fields, list(story))
+        return replaying.explain(Catalog(store), read_settings(storage), unfiltered, session)
 
 
 def _note_unreadable(problems: Sequence[Problem], missing: Sequence[str]) -> None:

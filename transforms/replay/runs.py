@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from ctxfold.schemas.replay import CLIO_RULES, STANDARD_RULES, Outcome, Plan
+from ctxfold.schemas.paths import relative_to
+from ctxfold.schemas.replay import CLIO_RULES, STANDARD_RULES, Happening, Outcome, Plan
 from ctxfold.schemas.tables.replay import ReplayMetrics
 from ctxfold.transforms.replay import clio, standard
 from ctxfold.transforms.replay.catalogue import Choice, choose
@@ -15,21 +15,6 @@ from ctxfold.transforms.replay.entries import Entry
 from ctxfold.transforms.session import Session
 
 RULES = {STANDARD_RULES: standard.RULES, CLIO_RULES: clio.RULES}
-
-
-class Happening(NamedTuple):
-    """An eviction, a summary or a refetch, just before `turn`. `tokens` left or came back."""
-
-    policy: str
-    budget_tokens: int | None
-    turn: int
-    action: str
-    ref: str | None
-    reason: str
-    by: str | None
-    tokens: int
-    tool: str | None = None
-    path: str | None = None
 
 
 class Runs:
@@ -85,7 +70,8 @@ class Runs:
         for choice, budget in self._runs:
             own = _happenings(replay(recording, choice, budget), choice.label, budget)
             story += sorted(own, key=lambda happening: happening.turn)
-        return story
+        root = session.start.root or session.start.cwd
+        return [told._replace(path=told.path and relative_to(told.path, root)) for told in story]
 
     def _read(self, session: Session) -> Recording:
         return self._rules.read(session, self._plan.options, self._plan.is_filtered)

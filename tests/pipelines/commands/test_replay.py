@@ -82,7 +82,7 @@ def test_a_users_policy_runs_under_both_rules(ledger, rules, budget):
     own = "--policy", "mine:oldest", "--set", "count=2", "--budget", budget, "--explain", "demo"
     told = ctxfold_json(*ledger, *rules, *own)[0]
     assert (told["policy"], told["reason"], told["tool"]) == ("mine:oldest count=2", "mine", "read")
-    assert told["path"] == "/repo/f0.py"
+    assert told["path"] == "f0.py"
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,8 @@ def test_a_users_policy_runs_under_both_rules(ledger, rules, budget):
         (("--policy", "best"), 2, "There is no policy 'best'. Choose from recorded, frugal"),
         (("--policy", "absent:policy"), 2, "No module named 'absent'"),
         (("--target", 0.8), 2, "lower --target or raise --threshold"),
+        (("--protect-last-turns", 0), 2, "must be at least 1"),
+        (("--seed", 10**30), 2, "must be at most"),
         (("--budget", "lots"), 2, "give a number of tokens"),
         (("--policy", "last-n", "--set", "m=1"), 2, "last-n.n, last-n.polling"),
         (("--policy", "last-n", "--set", "n=few"), 2, "must be a whole number"),
