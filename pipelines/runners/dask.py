@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
-import multiprocessing
+import multiprocessing.forkserver
+import multiprocessing.resource_tracker
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -79,4 +81,12 @@ def _start_method() -> str:
         return "spawn"
     with dask.config.set({_START_METHOD: "forkserver"}):
         distributed.utils.get_mp_context().set_forkserver_preload([_WORKER_MODULE])
+    # The workers inherit the server's mask, so that the driver answers Ctrl-C for all. The tracker
+    # starts first, because starting it lifts the mask.
+    multiprocessing.resource_tracker.ensure_running()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        multiprocessing.forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return "forkserver"

@@ -157,18 +157,26 @@ QUERIES += [["trace", "s1"], ["packs"], ["replay"], ["sql", "FROM events ORDER B
 
 
 def test_every_command_gives_what_it_gives_on_a_folder(bucket, transcripts, tmp_path):
-    def observe(store):
-        ctxfold("run", transcripts, "--store", store, "--workers", 1)
-        seen = [ctxfold_json(*query, "--store", store) for query in QUERIES]
-        ctxfold("forget", "s0", "--yes", "--store", store)
-        for command in (["import", transcripts], ["fold", "--full", "--workers", 1], ["verify"]):
-            seen.append(ctxfold(*command, "--store", store).stdout.replace(str(store), ""))
-        return [*seen, ctxfold_json("sql", "FROM sessions ORDER BY ALL", "--store", store)]
+    def observe(store, out):
+        def run(*command, **given):
+            return ctxfold(*command, "--store", store, **given).stdout
 
-    on_s3 = observe(bucket)
-    assert on_s3[:-2] == (on_disk := observe(tmp_path / "store"))[:-2]  # verify counts bytes
-    assert on_s3[-1] == on_disk[-1]
-    assert [row["session_id"] for row in on_s3[-1]] == ["s1", "s2"]
+        read = '{"kind": "file_read", "path": "/a.py", "chars": 12, "ts": "2026-03-02T09:00:00Z"}'
+        run("record", "--session", "live", "--strict", input=read)
+        run("run", transcripts, "--workers", 1)
+        seen = [run(*query, "--format", "json") for query in QUERIES]
+        run("report", "--out", out.with_suffix(".html"))
+        run("export", out)
+        seen.append(sorted(path.name for path in out.iterdir() if path.is_dir()))
+        run("forget", "s0", "--yes")
+        run("import", transcripts)
+        run("fold", "--full", "--workers", 1)
+        run("verify")
+        return seen, Store(store).sql("SELECT session_id FROM sessions ORDER BY 1")[0].to_pylist()
+
+    seen, sessions = observe(bucket, tmp_path / "from s3")
+    assert sessions == ["live", "s1", "s2"]
+    assert (seen, sessions) == observe(tmp_path / "store", tmp_path / "from disk")
 
 
 def test_stores_merge_to_and_from_s3(bucket, transcripts, tmp_path):
