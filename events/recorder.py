@@ -89,7 +89,7 @@ class Recorder:
 
     @property
     def budget(self) -> Budget:
-        """How full the context is after what this recorder has seen, as the trace will count it."""
+        """How full the context is after what this recorder has seen."""
         with self._writer.lock:
             self._tally_up()
             return self._tally.budget()
