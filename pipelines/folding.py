@@ -14,6 +14,7 @@ from ctxfold.pipelines.progress import Progress
 from ctxfold.pipelines.runners import Runner
 from ctxfold.pipelines.versions import overall_version, view_version
 from ctxfold.schemas.arrow import arrow_schema, to_arrow
+from ctxfold.schemas.errors import DamageError
 from ctxfold.schemas.settings import Settings
 from ctxfold.schemas.tables import Row, tables
 from ctxfold.sinks.cache import keep_sessions
@@ -73,16 +74,14 @@ def fold(
             if latest_snapshot(storage)[0] == number:
                 raise
             continue
-        snapshot = Snapshot(catalog.state, overall_version(settings), kept + folded)
-        is_published = not missing_files(storage, snapshot) and publish(
-            storage,
-            number + 1,
-            replace(
-                snapshot,
-                rollups=_write(storage, roll_up(storage, snapshot)),
-                cached=_still_cached(storage, reusable, families, versions),
-            ),
+        snapshot = Snapshot(
+            catalog.state,
+            overall_version(settings),
+            kept + folded,
+            is_damaged=any(p.is_damaged for p in folded) or not all(catalog.indexes.values()),
+            purged=previous.purged,
         )
+        is_published = _finish(storage, number + 1, snapshot, reusable, families, versions)
         discard_receipts(storage, tasks)
         if is_published:
             return sum(len(family.members) for task in tasks for family in task.families)
@@ -126,6 +125,28 @@ def roll_up(storage: Storage, snapshot: Snapshot) -> dict[str, pa.Table]:
     return {
         name: database.arrow(f"FROM {name}").cast(arrow_schema(tables()[name])) for name in ROLLUPS
     }
+
+
+def _finish(
+    storage: Storage,
+    number: int,
+    snapshot: Snapshot,
+    previous: Snapshot,
+    families: list[Family],
+    versions: dict[str, str],
+) -> bool:
+    """Add the sums and the cached rows, and publish. False if another writer got in the way."""
+    try:
+        snapshot = replace(
+            snapshot,
+            rollups=_write(storage, roll_up(storage, snapshot)),
+            cached=_still_cached(storage, previous, families, versions),
+        )
+    except DamageError:
+        if not missing_files(storage, replace(snapshot, cached=previous.cached)):
+            raise
+        return False
+    return not missing_files(storage, snapshot) and publish(storage, number, snapshot)
 
 
 def _write(storage: Storage, rows: dict[str, pa.Table]) -> dict[str, File]:

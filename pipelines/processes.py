@@ -1,5 +1,6 @@
 """Work in plain processes on this machine. None outlives the process that started it."""
 
+import contextlib
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -38,7 +39,8 @@ def in_processes(
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(min(workers, len(tasks)), context, _follow_parent) as pool:
         try:
-            pending = {pool.submit(work, task) for task in tasks}
+            with _interrupts_held():
+                pending = {pool.submit(work, task) for task in tasks}
             while pending:
                 meanwhile()
                 finished, pending = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
@@ -52,6 +54,19 @@ def in_processes(
                     "run the command again, with fewer --workers."
                 ) from None
             raise
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers inherit the mask, so that Ctrl-C cannot reach one that is still starting."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow_parent() -> None:

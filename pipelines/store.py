@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from ctxfold.events.log.catalog import Catalog, open_catalog
 from ctxfold.events.log.live import seal_live
 from ctxfold.events.log.storage import Storage, open_storage, store_location
-from ctxfold.events.log.upkeep import tidy
+from ctxfold.events.log.upkeep import sweep, tidy
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.settings import read_settings
 from ctxfold.pipelines.progress import Progress, silent
 from ctxfold.pipelines.runners import Runner
-from ctxfold.sinks.snapshots import latest_snapshot, missing_files
+from ctxfold.sinks.damage import check_log, warn_if_incomplete
+from ctxfold.sinks.snapshots import latest_snapshot, missing_files, purge
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -91,19 +92,45 @@ class Store:
 
 
 def update_views(
-    storage: Storage, runner: Runner, progress: Progress = silent, *, full: bool = False
+    storage: Storage,
+    runner: Runner,
+    progress: Progress = silent,
+    *,
+    full: bool = False,
+    is_checked: bool = False,
 ) -> int:
-    """With nothing new, this imports neither Beam nor Arrow."""
-    from ctxfold.pipelines.versions import overall_version
+    """With nothing new, this imports neither Beam nor Arrow.
 
+    It warns of damage to the log, unless that `is_checked` already, as by an import.
+    """
     seal_live(storage)
     open_catalog(storage)
     tidy(storage)
-    settings = read_settings(storage)
+    if not is_checked:
+        check_log(storage)
+    catalog = Catalog(storage)
+    folded = _fold_if_behind(catalog, runner, progress, full)
     _, snapshot = latest_snapshot(storage)
-    wanted = Catalog(storage).state, overall_version(settings)
-    is_current = (snapshot.log_state, snapshot.version) == wanted
-    if is_current and not full and not missing_files(storage, snapshot):
+    warn_if_incomplete(snapshot)
+    # Finishes a `forget`: one that was interrupted, or one that overtook this fold.
+    before, now = len(catalog.manifest.forgotten), len(Catalog(storage).manifest.forgotten)
+    if snapshot.purged < before or before < now:
+        sweep(storage, at_once=True)
+        purge(storage, before)
+    return folded
+
+
+def _fold_if_behind(catalog: Catalog, runner: Runner, progress: Progress, full: bool) -> int:
+    from ctxfold.pipelines.versions import overall_version
+
+    storage, settings = catalog.storage, read_settings(catalog.storage)
+    _, snapshot = latest_snapshot(storage)
+    is_current = (snapshot.log_state, snapshot.version) == (
+        catalog.state,
+        overall_version(settings),
+    )
+    # A damaged segment may have been restored since, which changes no manifest.
+    if is_current and not (full or snapshot.is_damaged or missing_files(storage, snapshot)):
         return 0
     from ctxfold.pipelines.folding import fold
 

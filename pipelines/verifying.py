@@ -1,5 +1,6 @@
 """Checks a store: every byte of the log, and the views against the log. It changes nothing."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ import msgspec
 from ctxfold.events.log.catalog import Catalog, log_manifests, open_catalog, stored_segments
 from ctxfold.events.log.damage import find_damage
 from ctxfold.events.log.live import damaged_open_segments
-from ctxfold.events.log.segments import index_key, segment_key
+from ctxfold.events.log.segments import SEGMENTS, index_key, segment_key
 from ctxfold.events.log.storage import Storage
 from ctxfold.events.settings import read_settings
 from ctxfold.pipelines.folding import fold_families, roll_up, view_versions
@@ -17,7 +18,14 @@ from ctxfold.schemas.errors import DamageError
 from ctxfold.sinks.snapshots import Snapshot, latest_snapshot, read_file, view_manifests
 from ctxfold.transforms.families import plan_families
 
-_REIMPORT = "import the sessions' transcripts again"
+_REIMPORT = (
+    "ctxfold import --force the sessions' transcripts or a backup of the store; "
+    "if there is neither, ctxfold forget the sessions"
+)
+_WRITE_OFF = (
+    "restore it from a backup, or ctxfold import --force every source, "
+    "which gives the segment up and notes the loss in `problems`"
+)
 _MEND = "ctxfold import --force mends it"
 _REFOLD = "ctxfold fold --full rebuilds the views"
 
@@ -41,8 +49,8 @@ class Verdict(msgspec.Struct):
 def verify(storage: Storage, progress: Progress) -> Verdict:
     catalog = open_catalog(storage)
     frames = sum(map(len, catalog.sessions.values()))
-    verdict = Verdict(list(_log_faults(catalog)), frames, len(catalog.sessions))
     number, snapshot = latest_snapshot(storage)
+    verdict = Verdict(list(_log_faults(catalog, snapshot)), frames, len(catalog.sessions))
     verdict.faults += _view_file_faults(storage, snapshot)
     if not verdict.faults:
         _compare_views(catalog, snapshot, verdict, progress)
@@ -51,7 +59,7 @@ def verify(storage: Storage, progress: Progress) -> Verdict:
     return verdict
 
 
-def _log_faults(catalog: Catalog) -> Iterator[Fault]:
+def _log_faults(catalog: Catalog, snapshot: Snapshot) -> Iterator[Fault]:
     storage, damage = catalog.storage, find_damage(catalog)
     sizes = stored_segments(storage)
     by_segment = defaultdict(list)
@@ -71,7 +79,10 @@ def _log_faults(catalog: Catalog) -> Iterator[Fault]:
             yield Fault(files, "one copy of the index is damaged; no event is lost", [], _MEND)
     for name in damage.lost_segments:
         cause = "the segment and both copies of its index are lost"
-        yield Fault(segment_key(name), cause, [], "restore it, or import --force every source")
+        yield Fault(segment_key(name), cause, _only_in_views(catalog, snapshot), _WRITE_OFF)
+    if damage.baseless_sessions:
+        cause = "a frame that later ones build on is missing"
+        yield Fault(SEGMENTS, cause, sorted(damage.baseless_sessions), _REIMPORT)
     for number in damage.manifests:
         cause = "one copy of the manifest is damaged; no event is lost"
         yield Fault(log_manifests(storage).key(number), cause, [], _MEND)
@@ -80,6 +91,17 @@ def _log_faults(catalog: Catalog) -> Iterator[Fault]:
     for path, sessions in damaged_open_segments(storage):
         cause = "part of a recording is damaged or was cut short"
         yield Fault(str(path), cause, sessions, "ctxfold fold keeps the rest and notes the loss")
+
+
+def _only_in_views(catalog: Catalog, snapshot: Snapshot) -> list[str]:
+    """With no index left, only the views can still name a segment's sessions."""
+    folded: set[str] = set()
+    for file in snapshot.files_of("sessions"):
+        with contextlib.suppress(DamageError):  # a fault of its own
+            folded.update(read_file(catalog.storage, file)["session_id"].to_pylist())
+    return sorted(
+        one for one in folded.difference(catalog.sessions) if not catalog.is_forgotten(one)
+    )
 
 
 def _view_file_faults(storage: Storage, snapshot: Snapshot) -> Iterator[Fault]:

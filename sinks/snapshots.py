@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxfold.events.log.manifests import Manifests
+from ctxfold.events.log.requests import for_each
 from ctxfold.events.log.storage import Storage
 from ctxfold.schemas.errors import DamageError
 from ctxfold.schemas.tables import Table
@@ -42,13 +44,18 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Snapshot(msgspec.Struct, frozen=True):
-    """`rollups` add up across sessions. `cached` rows were stored by a command, not by the fold."""
+    """`rollups` add up across sessions. `cached` rows were stored by a command, not by the fold.
+
+    `purged` is the number of the log's tombstones when earlier snapshots were last deleted.
+    """
 
     log_state: str = ""
     version: str = ""
     parts: list[Part] = msgspec.field(default_factory=list)
     rollups: dict[str, File] = msgspec.field(default_factory=dict)
     cached: dict[str, File] = msgspec.field(default_factory=dict)
+    is_damaged: bool = False
+    purged: int = 0
 
     def files_of(self, table: str) -> list[File]:
         return [files[table] for files in self._groups() if table in files]
@@ -114,29 +121,30 @@ def publish(storage: Storage, number: int, snapshot: Snapshot) -> bool:
     if not view_manifests(storage).publish(number, snapshot):
         return False
     listed, now = _listed_keys(storage), time.time_ns()
-    for item in storage.list(VIEWS):
-        is_spent = item.key in listed_before or now - item.modified_ns > _ABANDONED_NS
-        if is_spent and item.key not in listed:
-            storage.delete(item.key)
+    abandoned = {i.key for i in storage.list(VIEWS) if now - i.modified_ns > _ABANDONED_NS}
+    for_each(storage, storage.delete, sorted((listed_before | abandoned) - listed))
     return True
 
 
-def keep_only_latest(storage: Storage) -> None:
-    """Delete earlier snapshots and unpublished work at once."""
-    number, snapshot = latest_snapshot(storage)
-    kept = {view_manifests(storage).key(number), *(file.key for file in snapshot.all_files())}
-    for item in storage.list(VIEWS):
-        if item.key not in kept:
-            storage.delete(item.key)
+def purge(storage: Storage, tombstones: int) -> None:
+    """Delete earlier snapshots and unpublished work at once, and record that it was done."""
+    while True:
+        stored = storage.list(VIEWS)
+        number, snapshot = latest_snapshot(storage)
+        kept = {view_manifests(storage).key(number), *(file.key for file in snapshot.all_files())}
+        for_each(storage, storage.delete, [item.key for item in stored if item.key not in kept])
+        if publish(storage, number + 1, replace(snapshot, purged=tombstones)):
+            return
 
 
 def _listed_keys(storage: Storage) -> set[str]:
     manifests = view_manifests(storage)
-    keys = set()
+    keys: set[str] = set()
     for number in manifests.numbers():
         keys.add(manifests.key(number))
         try:
             keys.update(file.key for file in manifests.read(number).all_files())
         except (FileNotFoundError, DamageError, msgspec.ValidationError):
             continue
-    return keys
+    # In case other writers have replaced all of those meanwhile.
+    return keys.union(file.key for file in latest_snapshot(storage)[1].all_files())

@@ -1,6 +1,7 @@
 """The log at one moment: which frames each session has, and how to read and add to them."""
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -11,7 +12,8 @@ from ctxfold.events.digests import digest
 from ctxfold.events.log.frames import Frame, decode_frame
 from ctxfold.events.log.joining import session_events
 from ctxfold.events.log.manifests import Manifests
-from ctxfold.events.log.revisions import Change, current_start
+from ctxfold.events.log.requests import for_each
+from ctxfold.events.log.revisions import Change, current_start, missing_bases
 from ctxfold.events.log.segments import (
     SEGMENTS,
     Index,
@@ -20,11 +22,13 @@ from ctxfold.events.log.segments import (
     read_index,
     segment_key,
 )
-from ctxfold.events.log.storage import Storage, read_if_present
+from ctxfold.events.log.storage import Storage, read_if_present, settle
 from ctxfold.schemas.errors import StoreError
 from ctxfold.schemas.events import Event, Problem, SessionStart
 
 MANIFESTS = "log/manifests"
+
+_SEGMENT_KEY = re.compile(rf"{SEGMENTS}/([0-9a-f]{{24}})\.jsonl\.zst")
 
 
 class LogManifest(msgspec.Struct, frozen=True):
@@ -61,7 +65,8 @@ class Catalog:
     def indexes(self) -> dict[str, Index | None]:
         """Each segment's index; None where both of its copies are lost."""
         while True:
-            found = {name: read_index(self.storage, name) for name in self.manifest.segments}
+            names, read = self.manifest.segments, functools.partial(read_index, self.storage)
+            found = dict(zip(names, for_each(self.storage, read, names), strict=True))
             if all(found.values()) or (latest := Catalog(self.storage)).number == self.number:
                 return found
             self.number, self.manifest = latest.number, latest.manifest  # merged meanwhile
@@ -102,19 +107,24 @@ def start_of(frames: Sequence[Frame]) -> SessionStart:
 
 
 def read_changes(storage: Storage, frames: Iterable[Frame]) -> list[Change]:
+    """The frames of a session or of a stretch, and a damaged one for each that is missing."""
     stored = ((frame, _read_frame(storage, frame)) for frame in frames)
-    return [decode_frame(data) if data else Change(frame.revision, None) for frame, data in stored]
+    changes = [decode_frame(data) if data else Change(f.revision, None) for f, data in stored]
+    missing = missing_bases([change.revision for change in changes])
+    return changes + [Change(revision, None) for revision in missing]
 
 
 def read_session(storage: Storage, frames: Sequence[Frame]) -> tuple[list[Event], bool]:
     """A session's current events, and whether it is damaged. Each damaged frame adds a problem."""
     changes = read_changes(storage, frames)
     events = session_events(start_of(frames), changes)
-    lost = [frame for frame, change in zip(frames, changes, strict=True) if change.events is None]
-    for frame in lost:
+    keys = {frame.revision: segment_key(frame.segment) for frame in frames}
+    intact = {change.revision for change in changes if change.events is not None}
+    lost = [change.revision for change in changes if change.revision not in intact]
+    for revision in lost:
         cause = "a frame of this session is damaged; import its transcript again to heal it"
-        problem = Problem(source=segment_key(frame.segment), cause=cause)
-        events.append(replace(problem, session=frame.revision.session, position=len(events)))
+        problem = Problem(source=keys.get(revision, SEGMENTS), cause=cause)
+        events.append(replace(problem, session=revision.session, position=len(events)))
     return events, bool(lost)
 
 
@@ -134,8 +144,8 @@ def _read_frame(storage: Storage, frame: Frame) -> bytes | None:
 
 def stored_segments(storage: Storage) -> dict[str, int]:
     """The size of each sealed segment in the store, whether or not a manifest lists it."""
-    items = (item for item in storage.list(SEGMENTS) if item.key.endswith(".jsonl.zst"))
-    return {item.key.rpartition("/")[2].partition(".")[0]: item.size for item in items}
+    items = ((_SEGMENT_KEY.fullmatch(item.key), item.size) for item in storage.list(SEGMENTS))
+    return {name[1]: size for name, size in items if name}
 
 
 def commit(storage: Storage, *, retire: Iterable[str] = (), forget: Iterable[str] = ()) -> None:
@@ -149,7 +159,9 @@ def commit(storage: Storage, *, retire: Iterable[str] = (), forget: Iterable[str
     while True:
         number, latest = manifests.latest()
         latest = latest or LogManifest()
+        # Listed after the manifest is read, or a segment deleted in between would be taken in.
         present = stored_segments(storage).keys()
+        settle(storage, SEGMENTS)
         retired = retiring.union(latest.retired)
         wanted = LogManifest(
             segments=tuple(sorted((present | set(latest.segments)) - retired)),
@@ -157,5 +169,6 @@ def commit(storage: Storage, *, retire: Iterable[str] = (), forget: Iterable[str
             forgotten=tuple(sorted(tombstones.union(latest.forgotten))),
         )
         if number and wanted == latest and manifests.is_intact(number):
+            settle(storage, MANIFESTS)
             return
         manifests.publish(number + 1, wanted)

@@ -1,5 +1,6 @@
 """A frame: one revision of one session, as JSON Lines in a checksummed zstd frame."""
 
+import contextlib
 import hashlib
 import zlib
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import zstandard
 
-from ctxfold.events.log.revisions import Change, Revision
+from ctxfold.events.log.revisions import Change, Revision, encode_events
 from ctxfold.schemas.events import (
     AnyEvent,
     Compaction,
@@ -20,9 +21,9 @@ from ctxfold.schemas.events import (
 
 LINK_BYTES = 8
 
-_LEVEL = 6
-_FAST_LEVEL = 1
-_ENCODED_AT_ONCE = 4096
+_CALL_BYTES = 3
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_LEVEL = 1  # ids and digests do not compress, so level 6 takes six times as long to save 7%
 _ENCODER = msgspec.json.Encoder()
 _REVISION_DECODER = msgspec.json.Decoder(Revision)
 _EVENT_DECODER: msgspec.json.Decoder[Event] = msgspec.json.Decoder(AnyEvent)
@@ -32,6 +33,7 @@ class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
     """What a segment's index knows of a frame: enough to plan a fold without reading it.
 
     `links` are hashes of origins and of pack roots. Sessions that have one in common share history.
+    `calls` are hashes of its billed calls' ids, which tell what its loss would cost.
     """
 
     revision: Revision
@@ -40,32 +42,31 @@ class Frame(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
     crc32: int
     events: int
     links: bytes = b""
+    calls: bytes = b""
     segment: str = ""
     offset: int = 0
 
     def matches(self, data: bytes) -> bool:
         return len(data) == self.size and zlib.crc32(data) == self.crc32
 
+    def call_hashes(self) -> set[bytes]:
+        return {self.calls[at : at + _CALL_BYTES] for at in range(0, len(self.calls), _CALL_BYTES)}
 
-def encode_frame(revision: Revision, events: Sequence[Event]) -> tuple[Frame, bytes]:
-    """`events` open with the session's start."""
-    header = _ENCODER.encode(revision) + b"\n"
+
+def encode_frame(
+    revision: Revision, events: Sequence[Event], encoded: Sequence[bytes] = ()
+) -> tuple[Frame, bytes]:
+    """`events` open with the session's start, and may be `encoded` already."""
+    pieces = [_ENCODER.encode(revision) + b"\n", *(encoded or encode_events(events))]
     compressor = zstandard.ZstdCompressor(_LEVEL, write_checksum=True)
-    if len(events) <= _ENCODED_AT_ONCE:
-        data = compressor.compress(header + _ENCODER.encode_lines(events))
-    else:
-        stream = compressor.compressobj()
-        pieces = [stream.compress(header)]
-        for first in range(0, len(events), _ENCODED_AT_ONCE):
-            lines = _ENCODER.encode_lines(events[first : first + _ENCODED_AT_ONCE])
-            pieces.append(stream.compress(lines))
-        data = b"".join([*pieces, stream.flush()])
+    stream = compressor.compressobj(sum(map(len, pieces)))
+    data = b"".join([*map(stream.compress, pieces), stream.flush()])
     return describe_frame(Change(revision, events), data), data
 
 
 def encode_lines(revision: Revision, lines: bytes) -> bytes:
-    """A frame of events that are already encoded, compressed for speed."""
-    compressor = zstandard.ZstdCompressor(_FAST_LEVEL, write_checksum=True)
+    """A frame of events that are already encoded."""
+    compressor = zstandard.ZstdCompressor(_LEVEL, write_checksum=True)
     return compressor.compress(_ENCODER.encode(revision) + b"\n" + lines)
 
 
@@ -78,6 +79,7 @@ def describe_frame(change: Change, data: bytes) -> Frame:
         crc32=zlib.crc32(data),
         events=len(change.events),
         links=b"".join(map(_hash_link, _links(change.events))),
+        calls=b"".join(_hash_call(e.call_id) for e in change.events if type(e) is ModelCall),
     )
 
 
@@ -93,22 +95,36 @@ def decode_lines(text: bytes) -> Change:
     return Change(revision, _EVENT_DECODER.decode_lines(lines[header_end:]))
 
 
-def invalid_events(events: Sequence[Event]) -> Iterator[tuple[int, str]]:
-    """The index of each event that could not be read back, and why."""
-    for first in range(0, len(events), _ENCODED_AT_ONCE):
-        chunk = events[first : first + _ENCODED_AT_ONCE]
-        if _fault_in(chunk):
-            for index, event in enumerate(chunk, first):
-                if fault := _fault_in([event]):
-                    yield index, f"{event.__struct_config__.tag} {fault}"
+def salvage_frames(data: bytes) -> Iterator[tuple[Frame, bytes]]:
+    """The intact frames among bytes that have no index."""
+    start = data.find(_ZSTD_MAGIC)
+    while start >= 0:
+        stream, end = zstandard.ZstdDecompressor().decompressobj(), start + 1
+        with contextlib.suppress(zstandard.ZstdError, ValueError):
+            text = stream.decompress(memoryview(data)[start:])
+            if stream.eof:
+                change, end = decode_lines(text), len(data) - len(stream.unused_data)
+                yield describe_frame(change, data[start:end]), data[start:end]
+        start = data.find(_ZSTD_MAGIC, end)
 
 
-def _fault_in(events: Sequence[Event]) -> str | None:
+def reads_back(encoded: Sequence[bytes]) -> bool:
+    """Whether every event holds only values that its fields allow."""
     try:
-        _EVENT_DECODER.decode_lines(_ENCODER.encode_lines(events))
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        return f"with an impossible value: {error}"
-    return None
+        for lines in encoded:
+            _EVENT_DECODER.decode_lines(lines)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def invalid_events(events: Sequence[Event]) -> Iterator[tuple[int, str]]:
+    """The index of each event that could not be read back, and why. Slower than `reads_back`."""
+    for index, event in enumerate(events):
+        try:
+            _EVENT_DECODER.decode(_ENCODER.encode(event))
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
+            yield index, f"{event.__struct_config__.tag} with an impossible value: {error}"
 
 
 def _links(events: Sequence[Event]) -> Iterator[str]:
@@ -124,6 +140,10 @@ def _links(events: Sequence[Event]) -> Iterator[str]:
                 yield event.origin
         elif type(event) is PackEmission:  # a delta's base may lie in another session
             yield from (f"pack {root}" for root in (event.root, event.base_root) if root)
+
+
+def _hash_call(call_id: str | None) -> bytes:
+    return zlib.crc32(call_id.encode()).to_bytes(4)[:_CALL_BYTES] if call_id else b""
 
 
 def _hash_link(link: str) -> bytes:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxfold.events.log.rank import Rank
 from ctxfold.events.log.revisions import Change, current_events
-from ctxfold.schemas.events import NO_PARENT, Compaction, Event, Eviction, SessionStart
+from ctxfold.schemas.events import NO_PARENT, Compaction, Event, Eviction, Problem, SessionStart
 
 
 def session_events(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
@@ -26,8 +26,11 @@ def session_events(start: SessionStart, stored: Sequence[Change]) -> list[Event]
     if len(best) == 1:
         return current_events(start, best[0])
     joined = _Joined(start, lambda event: event.origin or getattr(event, "call_id", None))
-    for number, changes in enumerate(best):
-        joined.extend(current_events(start, changes)[1:], numbering=number)
+    pieces = [current_events(start, changes)[1:] for changes in best]
+    # Problems come last, so that a torn line in one stretch moves no event of the next.
+    for problems in (False, True):
+        for number, piece in enumerate(pieces):
+            joined.extend([e for e in piece if (type(e) is Problem) == problems], numbering=number)
     times = [event.ts for event in joined.events if event.ts]
     return [replace(start, ts=min(times, default=None)), *joined.events[1:]]
 
@@ -37,7 +40,8 @@ def _join_flushes(start: SessionStart, stored: Sequence[Change]) -> list[Event]:
     flushes = {change.revision.order: change for change in stored if change.events}
     joined = _Joined(start, lambda event: event.origin)
     for _, (revision, events) in sorted(flushes.items()):
-        joined.extend((events or ())[1:], numbering=revision.progress[-1])
+        for event in (events or ())[1:]:  # one by one, so that where a flush fell changes nothing
+            joined.extend([event], numbering=revision.progress[-1])
     return joined.events
 
 

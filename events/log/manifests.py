@@ -10,13 +10,13 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ctxfold.events.log.storage import Storage
-from ctxfold.schemas.errors import DamageError, NewerStoreError
+from ctxfold.schemas.errors import DamageError, NewerStoreError, StoreError
 
 FORMAT_VERSION = 1
 
 T = TypeVar("T")
 
-_NAME = re.compile(r"/(\d{10})\.json$")
+_NAME = re.compile(r"/(\d{10})\.json")
 _FORMAT = re.compile(rb'"format": ?(\d+)')
 _KEPT = 3  # so that a reader who has just listed one can still read it
 
@@ -34,12 +34,15 @@ class Manifests(Generic[T]):
         self.shape = shape
 
     def numbers(self) -> list[int]:
-        names = (_NAME.search(item.key) for item in self.storage.list(self.folder))
+        names = (
+            _NAME.fullmatch(item.key, len(self.folder)) for item in self.storage.list(self.folder)
+        )
         return [int(name[1]) for name in names if name]
 
     def latest(self) -> tuple[int, T | None]:
         """The newest manifest and its number, or (0, None)."""
-        while numbers := self.numbers():
+        # A listing that busy writers overtake can come back empty.
+        while numbers := self.numbers() or self.numbers():
             try:
                 return numbers[-1], self.read(numbers[-1])
             except FileNotFoundError:
@@ -57,7 +60,8 @@ class Manifests(Generic[T]):
         self._refuse_newer(min(map(int, _FORMAT.findall(data)), default=0))
         raise DamageError(
             f"{self.storage.location}/{self.key(number)} is damaged beyond repair. "
-            "Move it out of the store: the next run rebuilds it."
+            "Move it out of the store, and the next run rebuilds it. No event is lost, but "
+            "repeat any recent `ctxfold forget`."
         )
 
     def is_intact(self, number: int) -> bool:
@@ -69,12 +73,20 @@ class Manifests(Generic[T]):
         return line is not None and data == _encode(bytes(line.content), line.format)
 
     def publish(self, number: int, content: T) -> bool:
-        """Create manifest `number`, unless another writer has. Old ones are then removed."""
-        if not self.storage.create(self.key(number), _encode(msgspec.json.encode(content))):
-            return False
-        for old in self.numbers()[:-_KEPT]:
+        """Whether `content` is now the newest manifest. Old ones are removed.
+
+        Creating `number` is not enough: a slow writer may find it free because it was removed.
+        """
+        is_created = self.storage.create(self.key(number), _encode(msgspec.json.encode(content)))
+        numbers = self.numbers()
+        if not is_created and max(numbers or self.numbers(), default=0) < number:
+            raise StoreError(
+                f"{self.storage.location}/{self.key(number)} is in the way, and is no manifest. "
+                "Move it out of the store."
+            )
+        for old in numbers[:-_KEPT]:
             self.storage.delete(self.key(old))
-        return True
+        return is_created and numbers[-1:] == [number]
 
     def key(self, number: int) -> str:
         return f"{self.folder}/{number:010d}.json"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from ctxfold.events.log.rank import Rank
 from ctxfold.schemas.events import Event, ModelCall, Opaque, SessionStart
 
+UNKNOWN_AGENT = "unknown"
+
 _ENCODER = msgspec.json.Encoder()
-_HASHED_AT_ONCE = 4096
+_ENCODED_AT_ONCE = 4096
 _USAGE_FIELDS = tuple(name for name in ModelCall.__struct_fields__ if name.endswith("_tokens"))
 
 
@@ -55,18 +57,24 @@ class Change(NamedTuple):
     events: Sequence[Event] | None
 
 
+def encode_events(events: Sequence[Event]) -> list[bytes]:
+    """JSON Lines in pieces, so that a long session is never copied or decoded all at once."""
+    firsts = range(0, len(events), _ENCODED_AT_ONCE)
+    return [_ENCODER.encode_lines(events[first : first + _ENCODED_AT_ONCE]) for first in firsts]
+
+
 def describe(
     events: Sequence[Event],
     rank: int,
     progress: tuple[int, ...],
     importer_version: int,
     stretch: str = "",
+    encoded: Sequence[bytes] = (),
 ) -> Revision:
-    """The header for a whole reading. Equal readings get equal digests."""
+    """The header for a whole reading, which may be `encoded` already. Equal ones digest alike."""
     hasher = hashlib.sha256(_ENCODER.encode([rank, progress, importer_version, stretch]))
     size_bytes = 0
-    for first in range(0, len(events), _HASHED_AT_ONCE):
-        lines = _ENCODER.encode_lines(events[first : first + _HASHED_AT_ONCE])
+    for lines in encoded or encode_events(events):
         hasher.update(lines)
         size_bytes += len(lines)
     return Revision(
@@ -92,6 +100,34 @@ def difference(revision: Revision, events: Sequence[Event], stored: Sequence[Cha
     return Change(replace(revision, base=base.digest), [events[0], *changed, *events[len(known) :]])
 
 
+def complete_revisions(revisions: Iterable[Revision]) -> list[Revision]:
+    """The readings that these frames suffice to build: whole ones, and differences from those."""
+    built_on: dict[str | None, list[Revision]] = defaultdict(list)
+    for revision in revisions:
+        if revision.rank != Rank.LIVE:
+            built_on[revision.base].append(revision)
+    complete = built_on.pop(None, [])
+    for revision in complete:
+        complete += built_on.pop(revision.digest, ())
+    return complete
+
+
+def missing_bases(revisions: Sequence[Revision]) -> list[Revision]:
+    """A placeholder for each frame that a session's current events build on, but the log lacks."""
+    if not any(revision.base for revision in revisions):
+        return []
+    complete = {revision.digest for revision in complete_revisions(revisions)}
+    in_order = sorted(revisions, key=lambda revision: revision.order)
+    by_digest = {revision.digest: revision for revision in in_order}
+    missing = []
+    for current in {revision.stretch: revision for revision in in_order}.values():
+        if current.base and current.digest not in complete:
+            while current.base in by_digest:
+                current = by_digest.pop(current.base)
+            missing.append(replace(current, digest=current.base or "", base=None, progress=()))
+    return missing
+
+
 def current_start(starts: Sequence[tuple[Revision, SessionStart]]) -> SessionStart:
     """The current revision's start, with what it does not know filled in from the others."""
     if len(starts) == 1:
@@ -103,6 +139,8 @@ def current_start(starts: Sequence[tuple[Revision, SessionStart]]) -> SessionSta
     for other in others:
         gaps = (name for name in best.__struct_fields__ if getattr(best, name) is None)
         best = replace(best, **{name: getattr(other, name) for name in gaps if name != "ts"})
+        if best.agent == UNKNOWN_AGENT:
+            best = replace(best, agent=other.agent)
     return best
 
 

@@ -101,18 +101,15 @@ def is_well_formed(name: str, index: Index, data: bytes, packed_index: bytes) ->
     """Whether every byte outside the frames is as it was written, in both files."""
     end = 0
     for frame in index.frames:
-        wrapper = _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size)
-        if frame.offset > end and data[end : frame.offset] != wrapper:
+        if frame.offset > end and not is_wrapped(frame, data):
             return False
         end = frame.offset + frame.size
     return _name_of(packed_index) == name and data[end:] == _trailer(packed_index)
 
 
-def is_wrapped(storage: Storage, frame: Frame) -> bool:
-    """Whether a damaged frame already lies inside a skippable one."""
-    start = max(0, frame.offset - _SKIPPABLE_HEADER.size)
-    before = read_if_present(storage, segment_key(frame.segment))[start : frame.offset]
-    return before == _SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size)
+def is_wrapped(frame: Frame, data: bytes) -> bool:
+    """Whether a damaged frame already lies inside a skippable one, in its segment's `data`."""
+    return data.endswith(_SKIPPABLE_HEADER.pack(_SKIPPABLE_MAGIC, frame.size), 0, frame.offset)
 
 
 def _index_copies(storage: Storage, name: str) -> Iterator[bytes]:

@@ -4,9 +4,11 @@ It offers only what object storage can do too: nothing is appended to, renamed o
 """
 
 import contextlib
+import errno
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,6 +17,7 @@ from ctxfold.schemas.errors import StoreError
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
 _CHUNK_BYTES = 1 << 20
+_UNSUPPORTED = {errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 class Stored(NamedTuple):
@@ -42,7 +45,7 @@ class Storage(Protocol):
         """Every object under `folder`, at any depth, in key order."""
 
     def delete(self, key: str) -> None:
-        """Remove `key` if it exists."""
+        """Remove `key` durably, if it exists."""
 
 
 def is_url(location: str) -> bool:
@@ -83,6 +86,13 @@ def read_if_present(storage: Storage, key: str) -> bytes:
         return b""
 
 
+def settle(storage: Storage, folder: str) -> None:
+    """Make what other writers have named in `folder` durable, before anything relies on it."""
+    if isinstance(storage, LocalStorage):
+        with contextlib.suppress(OSError):  # absent or read-only, so nothing is pending
+            sync_folder(storage.folder / folder)
+
+
 class LocalStorage:
     """A folder that only its owner can read. obstore's local store never syncs, so this does."""
 
@@ -110,8 +120,10 @@ class LocalStorage:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-                # Unlike a rename, a link fails if its name is taken.
-                os.link(draft, target)
+                try:
+                    _name_once(draft, target)
+                except FileNotFoundError:  # `forget` has swept up every draft
+                    return self.create(key, data)
             except FileExistsError:
                 return False
             finally:
@@ -137,8 +149,9 @@ class LocalStorage:
         return sorted(found)
 
     def delete(self, key: str) -> None:
-        with self._explained("write to"):
-            (self.folder / key).unlink(missing_ok=True)
+        with self._explained("write to"), contextlib.suppress(FileNotFoundError):
+            (self.folder / key).unlink()
+            sync_folder((self.folder / key).parent)
 
     @contextlib.contextmanager
     def _explained(self, verb: str) -> Iterator[None]:
@@ -148,6 +161,26 @@ class LocalStorage:
             if isinstance(error, FileNotFoundError) and verb == "read":
                 raise
             raise StoreError(f"Cannot {verb} the store {self.folder}: {error.strerror}.") from error
+
+
+def _name_once(draft: Path, target: Path) -> None:
+    """Give a finished file its name, or raise FileExistsError if that is taken."""
+    if sys.platform == "win32":
+        draft.rename(target)  # there, a rename never replaces
+        return
+    try:
+        os.link(draft, target)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        # exFAT and some mounts have no hard links. Their writers take turns instead.
+        import fcntl
+
+        with _opened_folder(target.parent) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if target.exists():
+                raise FileExistsError(target) from None
+            draft.rename(target)
 
 
 def open_private(path: str, flags: int) -> int:
@@ -163,10 +196,20 @@ def make_folder(folder: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make the names in `folder` durable. Windows has no such call, and needs none."""
+    """Make the names in `folder` durable. Windows and some mounts have no such call."""
     if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with _opened_folder(folder) as descriptor:
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in _UNSUPPORTED:
+                    raise
+
+
+@contextlib.contextmanager
+def _opened_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

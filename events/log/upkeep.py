@@ -1,20 +1,30 @@
-"""Rewrites segments: to merge small ones, to drop forgotten sessions, and to clear healed damage.
+"""Rewrites segments: to merge small ones, to drop forgotten sessions, and to take in a store.
 
 New segments are sealed and committed before the old are deleted, and frames are copied byte for
 byte, so a kill at any point changes no event.
 """
 
+import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from ctxfold.events.log.catalog import Catalog, commit, log_manifests, stored_segments
+from ctxfold.events.log.catalog import Catalog, commit, start_of, stored_segments, tombstone
 from ctxfold.events.log.damage import find_damage
 from ctxfold.events.log.frames import Frame
-from ctxfold.events.log.rank import Rank
-from ctxfold.events.log.segments import INDEXES, SegmentWriter, index_key, is_wrapped, segment_key
+from ctxfold.events.log.requests import for_each
+from ctxfold.events.log.segments import (
+    INDEXES,
+    Index,
+    SegmentWriter,
+    index_key,
+    read_index,
+    segment_key,
+)
 from ctxfold.events.log.storage import Storage
+from ctxfold.schemas.errors import StoreError
 
 _SMALL_BYTES = 256 << 10
 _MOST_SMALL_SEGMENTS = 16
@@ -25,32 +35,40 @@ _ABANDONED_NS = 24 * 3600 * 10**9
 def tidy(storage: Storage) -> None:
     """Finish what an interrupted writer left, and keep the number of segments low."""
     commit(storage)
+    drop_forgotten(storage)
+    with contextlib.suppress(StoreError):  # on a full or read-only disk, the rest can wait
+        catalog = Catalog(storage)
+        small = {name for name, size in stored_segments(storage).items() if size < _SMALL_BYTES}
+        small.intersection_update(catalog.manifest.segments)
+        rewrite(catalog, small if len(small) > _MOST_SMALL_SEGMENTS else ())
+        sweep(storage)
+
+
+def drop_forgotten(storage: Storage) -> None:
+    """Remove forgotten sessions from the segments, with any subagent that has arrived since."""
     catalog = Catalog(storage)
-    sizes = stored_segments(storage)
-    small = [name for name in catalog.manifest.segments if sizes.get(name, 0) < _SMALL_BYTES]
-    due = set(small if len(small) > _MOST_SMALL_SEGMENTS else ())
-    if catalog.manifest.forgotten:
-        due.update(name for name in catalog.indexes if _names_forgotten(catalog, name))
+    if not catalog.manifest.forgotten:
+        return
+    parents = {frame.start.parent_session for own in catalog.sessions.values() for frame in own}
+    forgotten = [parent for parent in parents if parent and catalog.is_forgotten(parent)]
+    if late := subagents_of(catalog, forgotten):
+        commit(storage, forget=map(tombstone, late))
+        catalog = Catalog(storage)
+    due = [name for name, index in catalog.indexes.items() if _names_forgotten(catalog, index)]
     rewrite(catalog, due)
-    sweep(storage)
 
 
-def heal(storage: Storage) -> None:
-    """Mend what the log can: broken indexes and manifests, and frames that an import replaced.
-
-    A frame that nothing replaces stays damaged, but no longer hinders reading its segment.
-    """
-    catalog = Catalog(storage)
-    damage = find_damage(catalog)
-    damaged = set(damage.frames)
-    healed = {frame for frame in damaged if _is_replaced(frame, catalog, damaged)}
-    unwrapped = {f.segment for f in damaged if not is_wrapped(storage, f)}
-    rewrite(catalog, {*damage.segments, *unwrapped, *(f.segment for f in healed)}, without=healed)
-    commit(storage)
-    manifests = log_manifests(storage)
-    for number in damage.manifests:
-        if number != manifests.numbers()[-1]:
-            storage.delete(manifests.key(number))
+def subagents_of(catalog: Catalog, parents: Iterable[str]) -> list[str]:
+    """Their subagents, and those of their subagents."""
+    children = defaultdict(list)
+    for session, frames in catalog.sessions.items():
+        start = start_of(frames)
+        if start.relation == "subagent":
+            children[start.parent_session].append(session)
+    found = [child for parent in parents for child in children.pop(parent, ())]
+    for session in found:
+        found += children.pop(session, ())
+    return found
 
 
 def rewrite(catalog: Catalog, names: Collection[str], without: Collection[Frame] = ()) -> None:
@@ -77,9 +95,18 @@ def rewrite(catalog: Catalog, names: Collection[str], without: Collection[Frame]
             writer.seal(storage)
             writer = SegmentWriter()
     writer.seal(storage)
-    if readable:
-        commit(storage, retire=readable)
-    _delete_retired(storage, readable)
+    retire(storage, readable)
+
+
+def retire(storage: Storage, names: Collection[str]) -> None:
+    """Take segments out of the log, then delete them and any that a killed writer retired."""
+    if names:
+        commit(storage, retire=names)
+    if retired := {*Catalog(storage).manifest.retired, *names}:
+        # A segment stays in `retired` while its own file exists, so that goes last.
+        for key in (index_key, segment_key):
+            for_each(storage, storage.delete, [key(name) for name in sorted(retired)])
+        commit(storage)
 
 
 def absorb(storage: Storage, other: Catalog) -> tuple[set[str], list[Frame]]:
@@ -112,36 +139,26 @@ def absorb(storage: Storage, other: Catalog) -> tuple[set[str], list[Frame]]:
             writer = SegmentWriter()
     writer.seal(storage)
     commit(storage)
-    return gained, damaged
+    return gained, [frame for frame in damaged if frame.revision not in known]
 
 
-def sweep(storage: Storage, *, everything: bool = False) -> None:
-    """Delete the half-written files of killed writers: after a day, or `everything` now."""
-    now = time.time_ns()
-    kept = {
-        index_key(name) for name in {*stored_segments(storage), *Catalog(storage).manifest.segments}
-    }
+def sweep(storage: Storage, *, at_once: bool = False) -> None:
+    """Delete what killed writers left: after a day, or `at_once` if it may be a forgotten one's."""
+    catalog, now = Catalog(storage), time.time_ns()
+    kept = {index_key(name) for name in {*stored_segments(storage), *catalog.manifest.segments}}
     for item in storage.list("log"):
-        stray = item.key.endswith(".tmp") or (item.key.startswith(INDEXES) and item.key not in kept)
-        if stray and (everything or now - item.modified_ns > _ABANDONED_NS):
-            storage.delete(item.key)
+        is_due = now - item.modified_ns > _ABANDONED_NS
+        if item.key.endswith(".tmp"):
+            if is_due or at_once:
+                storage.delete(item.key)
+        elif item.key.startswith(INDEXES) and item.key not in kept:
+            # A running writer stores an index just before its segment.
+            name = item.key.rpartition("/")[2].partition(".")[0]
+            if is_due or (at_once and _names_forgotten(catalog, read_index(storage, name))):
+                storage.delete(item.key)
 
 
-def _is_replaced(lost: Frame, catalog: Catalog, damaged: Collection[Frame]) -> bool:
-    """Whether an intact frame holds the same revision, or the whole of the current one."""
-    frames = catalog.sessions.get(lost.revision.session, [])
-    own = [frame for frame in frames if frame.revision.stretch == lost.revision.stretch]
-    intact = [frame.revision for frame in own if frame not in damaged]
-    current = max((frame.revision.order for frame in own), default=None)
-    return any(
-        revision == lost.revision
-        or (revision.base is None and revision.rank != Rank.LIVE and revision.order == current)
-        for revision in intact
-    )
-
-
-def _names_forgotten(catalog: Catalog, name: str) -> bool:
-    index = catalog.indexes[name]
+def _names_forgotten(catalog: Catalog, index: Index | None) -> bool:
     if index is None:
         return False
     sessions = {frame.revision.session for frame in index.frames}
@@ -151,12 +168,3 @@ def _names_forgotten(catalog: Catalog, name: str) -> bool:
 
 def _is_gone(storage: Storage, name: str) -> bool:
     return name not in Catalog(storage).manifest.segments
-
-
-def _delete_retired(storage: Storage, rewritten: Iterable[str]) -> None:
-    retired = {*Catalog(storage).manifest.retired, *rewritten}
-    for name in sorted(retired):
-        storage.delete(index_key(name))
-        storage.delete(segment_key(name))
-    if retired:
-        commit(storage)

@@ -1,9 +1,9 @@
 import click
 
 from ctxfold.events.log.catalog import open_catalog
-from ctxfold.events.log.live import seal_live
+from ctxfold.events.log.live import open_segments, seal_live
 from ctxfold.events.log.storage import Storage
-from ctxfold.pipelines.forgetting import choose_sessions, forget
+from ctxfold.pipelines.forgetting import choose_sessions, forget, relatives_of
 from ctxfold.pipelines.options import cores, store_option
 from ctxfold.pipelines.progress import progress_bar
 from ctxfold.pipelines.runners import Runner
@@ -29,7 +29,8 @@ def command(
     """Remove sessions, with their subagents, from the log and the views for good.
 
     A hash of each id stays, so that no later import or merge brings the session back. A warehouse
-    loses the rows at its next export. The transcripts themselves are not touched.
+    loses the rows at its next export. The transcripts themselves are not touched, nor are forks:
+    those are listed.
 
     \b
     Example:
@@ -43,6 +44,9 @@ def command(
     sessions = choose_sessions(catalog, ids, developer)
     if not sessions and not ids and not catalog.manifest.forgotten:
         raise UsageError(f"No session was imported with --developer {developer!r}.")
+    if relatives := relatives_of(catalog, sessions):
+        note("These stay, with the history that they share. Name them to forget them too:")
+        _list(relatives)
     if sessions and not yes:
         _confirm(sessions)
     with progress_bar() as progress:
@@ -50,11 +54,18 @@ def command(
     print(
         f"Forgot {counted(len(sessions), 'session')}." if sessions else "No such session is left."
     )
+    if open_segments(storage):
+        note("A recorder is running. Its own file is cleared by the first fold after it ends.")
+
+
+def _list(sessions: list[str]) -> None:
+    more = [f"and {len(sessions) - _IDS_SHOWN:,} more"] if len(sessions) > _IDS_SHOWN else []
+    note("\n".join(f"  {line}" for line in sessions[:_IDS_SHOWN] + more))
 
 
 def _confirm(sessions: list[str]) -> None:
-    more = [f"and {len(sessions) - _IDS_SHOWN:,} more"] if len(sessions) > _IDS_SHOWN else []
-    note("\n".join(f"  {line}" for line in sessions[:_IDS_SHOWN] + more))
+    note("To be forgotten:")
+    _list(sessions)
     question = f"Forget {counted(len(sessions), 'session')} for good?"
     try:
         is_agreed = click.confirm(question, err=True)

@@ -35,7 +35,8 @@ def test_a_segment_opens_as_it_is_in_zstd_and_duckdb(store, tmp_path):
     with zstandard.open(segment, "rt") as lines:
         kinds = [json.loads(line)["kind"] for line in lines]
     assert kinds == [
-        "revision", "session_start", "message", "model_call", "tool_call", "tool_result", "file_read"
+        "revision", "session_start", "message", "model_call", "tool_call", "tool_result",
+        "file_read",
     ]  # fmt: skip
     assert [
         row[0] for row in duckdb.sql(f"SELECT kind FROM read_json('{segment}')").fetchall()
