@@ -38,9 +38,10 @@ class DuckDBFile(Relational):
         return comments[0][0] if comments else None, dict(columns)
 
     def insert(self, target: str, table: Table, batches: Iterable[pa.RecordBatch]) -> None:
-        for rows in gathered(batches):
-            self._connection.register("exported_rows", rows)
-            self.execute(f"INSERT INTO {target} BY NAME FROM exported_rows")
+        # DuckDB finds the rows by this variable's name. Registered as a view, each lot would stay
+        # in memory until the transaction ends.
+        for ctxfold_rows in gathered(batches):  # noqa: B007
+            self._connection.execute(f"INSERT INTO {target} BY NAME FROM ctxfold_rows")
 
 
 @contextlib.contextmanager

@@ -39,7 +39,7 @@ def export(
 ) -> Exported:
     """Make `tables` at `address` equal to the views as last folded."""
     forgotten = len(Catalog(storage).manifest.forgotten)
-    plans = []
+    plans: list[Plan] = []
     with open_source(storage, keep_text) as source, address.open() as destination:
         held = [destination.inspect(table) for table in tables]
         for table, days in zip(tables, held, strict=True):
