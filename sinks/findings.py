@@ -271,9 +271,9 @@ def _hot_files(database: Database) -> Finding | None:
     return Finding(
         title="A few files are read in session after session",
         cost_usd=tally.total["usd"],
-        explanation=f"Among the files that {_SESSIONS_OF_A_HOT_FILE} sessions or more opened, "
-        f"this is the cost of the dearest {tally.total['groups']}: "
-        f"{counted(tally.total['n'], 'read')}, each paid for again at every later call.",
+        explanation=f"This is the cost of {counted(tally.total['n'], 'read')} of just "
+        f"{counted(tally.total['groups'], 'file')}, each opened in {_SESSIONS_OF_A_HOT_FILE} "
+        "sessions or more. A read is paid for again at every later call.",
         evidence=tally.evidence(_file_reads),
         action="Split the dearest files, or describe them in a few lines where the agent looks "
         "first.",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ctxfold.sinks.database import Database
+from ctxfold.sinks.output import counted
 from ctxfold.sinks.report.panel import (
     FILES_BYTES,
     TEXT_CHARS,
@@ -21,7 +22,7 @@ _MOST_PROJECTS = 100
 _READ = """SELECT project, path, carry_cost_usd AS usd, access_count AS reads,
     total_original_tokens AS tokens FROM heatmap WHERE access_count > 0"""
 _SUMS = f"""count(*) AS files, {exact_sum("usd")} AS usd, sum(reads) AS reads,
-    sum(tokens) AS tokens"""
+    sum(tokens) AS tokens, count(*) FILTER (usd IS NULL) AS unpriced"""
 
 
 def file_panel(database: Database) -> Panel:
@@ -48,6 +49,10 @@ def file_panel(database: Database) -> Panel:
         notes.append(
             f"The leading {len(files):,} of {total['files']:,} files are named; the rest share the "
             "grey tiles. `ctxfold heatmap` has them all."
+        )
+    if total["usd"] and total["unpriced"]:
+        notes.append(
+            f"No cost is known for {counted(total['unpriced'], 'file')}; size by reads to see all."
         )
     data = {
         "total": _measures(total),

@@ -4,7 +4,6 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from ctxfold.sinks.database import Database
-from ctxfold.sinks.filters import Filter
 from ctxfold.sinks.report.panel import clip
 from ctxfold.sinks.sql import exact_sum
 from ctxfold.sinks.usage import cost_caveats
@@ -43,12 +42,12 @@ def _period(first: date | None, last: date | None) -> str | None:
 
 
 def _filters(database: Database) -> list[str]:
-    where: Filter = database.where
+    where = database.where
     phrases = {
         "project": where.project,
         "agent": where.agent,
-        "from": where.since and _local(database, where.since),
-        "until": where.until and _local(database, where.until, is_end=True),
+        "from": _local(database, where.since) if where.since else None,
+        "until": _local(database, where.until, is_end=True) if where.until else None,
     }
     return [f"{word} {clip(value)}" for word, value in phrases.items() if value is not None]
 

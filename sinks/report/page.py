@@ -35,7 +35,7 @@ def render(
         cannot_know=CANNOT_KNOW,
         panels=panels,
         version=metadata.version("ctxfold"),
-        style=Markup(_asset("report.css")),
+        style=Markup("\n".join(_asset(f"{name}.css") for name in ("page", "panels", "media"))),
         data=Markup(script_json({name: panel.data for name, panel in panels.items()})),
         scripts=list(map(Markup, scripts)),
         script_sources=Markup(" ".join(map(_hash_source, scripts)) or "'none'"),

@@ -7,7 +7,10 @@ const panels = {};
 
 // Making a formatter, or asking the style sheet for a colour, is slow enough to be worth keeping.
 const WHOLE = new Intl.NumberFormat("en-US");
-const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const COMPACT = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 3,
+});
 const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
 const palette = new Map();
 

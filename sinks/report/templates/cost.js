@@ -39,6 +39,8 @@ panels.cost = (section, { unit, splits }) => {
     if (!periods.length) return;
     const [first, last] = [periods[0], periods.at(-1)].map(Date.parse);
     const isShort = last - first < 8 * days * DAY_MS;
+    const tallest = Math.max(...Object.values(totals));
+    const needsCents = tallest >= 0.1 && tallest < 10;
     const margin = (isShort ? 2 : 1) * days * DAY_MS;
     plot(section, bars, {
       barmode: "stack",
@@ -51,7 +53,7 @@ panels.cost = (section, { unit, splits }) => {
         nticks: narrow.matches ? 5 : 9,
         tickvals: isShort ? periods : undefined,
       }),
-      yaxis: axis({ title: `Cost per ${unit}`, tickformat: "$,~f" }),
+      yaxis: axis({ title: `Cost per ${unit}`, tickformat: needsCents ? "$.2f" : "$,~f" }),
     });
   }
 

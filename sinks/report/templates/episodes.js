@@ -1,7 +1,12 @@
 // A list of episodes, narrowed by outcome and by a search in which every word must be found.
 panels.episodes = (section, { outcomes, episodes }) => {
   const PAGE = 10;
-  const OUTCOMES = { success: "Success", partial: "Partial", failure: "Failure", unknown: "Unknown" };
+  const OUTCOMES = {
+    success: "Success",
+    partial: "Partial",
+    failure: "Failure",
+    unknown: "Unknown",
+  };
   const ORDERS = {
     dearest: () => 0, // they come in this order
     newest: (a, b) => (b.ended ?? "").localeCompare(a.ended ?? ""),
@@ -9,7 +14,10 @@ panels.episodes = (section, { outcomes, episodes }) => {
   };
   const [search, order, more] = ["input", "select", ".more"].map((s) => section.querySelector(s));
   const searched = new Map(
-    episodes.map((e) => [e, [e.task, e.project, e.agent, e.session, ...e.files].join(" ").toLowerCase()]),
+    episodes.map((e) => [
+      e,
+      [e.task, e.project, e.agent, e.session, ...e.files].join(" ").toLowerCase(),
+    ]),
   );
   let shown = PAGE;
 
@@ -28,7 +36,12 @@ panels.episodes = (section, { outcomes, episodes }) => {
   function row(episode) {
     const { task, outcome, files, calls, secs } = episode;
     const title = task ?? `Episode of session ${episode.session}`;
-    const where = [episode.project, episode.agent, episode.ended, secs == null ? "" : duration(secs)];
+    const where = [
+      episode.project,
+      episode.agent,
+      episode.ended,
+      secs == null ? "" : duration(secs),
+    ];
     const summary = element(
       "summary",
       {},
@@ -74,7 +87,11 @@ panels.episodes = (section, { outcomes, episodes }) => {
 
   const labels = { all: tally("all", "All", outcomes) };
   for (const [key, name] of Object.entries(OUTCOMES)) {
-    labels[key] = tally(key, name, outcomes.filter((row) => row.outcome === key));
+    labels[key] = tally(
+      key,
+      name,
+      outcomes.filter((row) => row.outcome === key),
+    );
   }
   const outcome = choices(section, labels, () => list(PAGE));
   search.oninput = order.onchange = () => list(PAGE);

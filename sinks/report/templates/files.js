@@ -186,6 +186,9 @@ panels.files = (section, { total, projects, files }) => {
   projects.forEach((project, number) => root.children.set(number, projectTree(project, number)));
   addRest(root, total, projects);
   let inView = addTiles(root, null, 0);
-  legend(section, BANDS.map((n) => ["square", `heat-${n}`, bandName(n)]));
+  legend(
+    section,
+    BANDS.map((n) => ["square", `heat-${n}`, bandName(n)]),
+  );
   return draw;
 };

@@ -71,13 +71,25 @@ panels.graph = (section, { sessions }) => {
     const { edges, paths } = session;
     const moments = edges.flatMap(([, , from, to]) => [from, to]);
     const span = Math.max(1, Math.max(...moments) - Math.min(...moments));
-    const links = Object.entries(KINDS).reverse().flatMap(([kind, { tone }]) => {
-      const ofKind = edges.filter((edge) => edge[1] === kind);
-      return [
-        arcs(ofKind.filter((edge) => !edge[4]), span, tone, "solid"),
-        arcs(ofKind.filter((edge) => edge[4]), span, tone, "dot"),
-      ];
-    });
+    const links = Object.entries(KINDS)
+      .reverse()
+      .flatMap(([kind, { tone }]) => {
+        const ofKind = edges.filter((edge) => edge[1] === kind);
+        return [
+          arcs(
+            ofKind.filter((edge) => !edge[4]),
+            span,
+            tone,
+            "solid",
+          ),
+          arcs(
+            ofKind.filter((edge) => edge[4]),
+            span,
+            tone,
+            "dot",
+          ),
+        ];
+      });
     section.querySelector(".chart").style.height = `${80 + LANE_PX * paths.length}px`;
     plot(section, [...links, ...Object.keys(NODES).map((op) => nodes(session, op))], {
       xaxis: countAxis(session.axis, span),

@@ -25,15 +25,22 @@ panels.policies = (section, { runs }) => {
     ]);
     const taken = points.map(([x, y]) => ({ x, y, w: 5, h: 5 }));
     const overlap = (a, b) => Math.abs(a.x - b.x) < a.w + b.w && Math.abs(a.y - b.y) < a.h + b.h;
-    const isCrowded = (at) => points.some(([x, y], other) =>
-      other !== at && Math.hypot(x - points[at][0], y - points[at][1]) < 7);
+    const isCrowded = (at) =>
+      points.some(
+        ([x, y], other) => other !== at && Math.hypot(x - points[at][0], y - points[at][1]) < 7,
+      );
     const isKey = (run) => ["recorded", "frugal"].includes(label(run));
     const inTurn = [...runs.entries()].sort(([, a], [, b]) => isKey(b) - isKey(a));
     return inTurn.flatMap(([at, run]) => {
       if (!isKey(run) && isCrowded(at)) return [];
       const text = tail(label(run), 32);
       const [[x, y], w, h] = [points[at], 3.4 * text.length, 7];
-      const sides = [[w + 9, 0], [-w - 9, 0], [0, 16], [0, -16]];
+      const sides = [
+        [w + 9, 0],
+        [-w - 9, 0],
+        [0, 16],
+        [0, -16],
+      ];
       const box = sides
         .map(([dx, dy]) => ({ x: x + dx, y: y + dy, w, h }))
         .find((b) => b.x > w - 8 && b.x + w < width && !taken.some((other) => overlap(b, other)));
@@ -65,9 +72,18 @@ panels.policies = (section, { runs }) => {
       mode: "markers",
       x,
       y,
-      marker: { size: 11, color: runs.map(tone).map(colour), line: { color: colour("card"), width: 1 } },
+      marker: {
+        size: 11,
+        color: runs.map(tone).map(colour),
+        line: { color: colour("card"), width: 1 },
+      },
       hovertext: runs.map((run) =>
-        lines(run.policy, run.variant, `${signed(run.change)} in cost`, `${missed(run)} needs missed`),
+        lines(
+          run.policy,
+          run.variant,
+          `${signed(run.change)} in cost`,
+          `${missed(run)} needs missed`,
+        ),
       ),
     };
     plot(section, [points], {
