@@ -11,6 +11,7 @@ from ctxfold.events.log.catalog import open_catalog
 from ctxfold.events.log.live import open_segments
 from ctxfold.events.log.storage import Storage, open_storage, store_location
 from ctxfold.pipelines.runners import RUNNERS, Runner
+from ctxfold.sinks.damage import warn_if_incomplete
 from ctxfold.sinks.filters import Filter, parse_window
 from ctxfold.sinks.output import FORMATS, note
 
@@ -128,6 +129,7 @@ def open_database(storage: Storage, where: Filter | None = None) -> "Database":
     database = Database(storage, where)
     if database.snapshot.log_state != catalog.state or open_segments(storage):
         note("The views may be behind the log; `ctxfold fold` brings them up to date.")
+    warn_if_incomplete(database.snapshot)
     return database
 
 

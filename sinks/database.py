@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
-from ctxfold.events.log.catalog import Catalog
-from ctxfold.events.log.segments import segment_key
 from ctxfold.events.log.storage import Storage, is_url
 from ctxfold.events.reading.times import parse_zone
 from ctxfold.schemas.errors import DamageError, QueryError, UsageError
 from ctxfold.schemas.tables import tables
+from ctxfold.sinks.damage import event_files
 from ctxfold.sinks.filters import Filter
 from ctxfold.sinks.output import Rows
 from ctxfold.sinks.snapshots import Snapshot, latest_snapshot, missing_files
@@ -119,8 +118,7 @@ class Database:
 
     def _select(self, name: str) -> str:
         if name == "events":
-            keys = map(segment_key, Catalog(self.storage).manifest.segments)
-            return select_events([glob.escape(self._address(key)) for key in keys])
+            return select_events(list(map(glob.escape, event_files(self.storage, self._address))))
         files = self.snapshot.files_of(name)
         if name in ROLLUPS and (self.where != Filter() or not files):
             self._define_tables_in("heatmap_entries")

@@ -33,7 +33,7 @@ def command(request: ImportRequest, runner: Runner, storage: Storage) -> None:
 def run(request: ImportRequest, runner: Runner, storage: Storage) -> None:
     with progress_bar() as progress:
         report = request.carry_out(storage, runner, progress, meanwhile=load_beam)
-        update_views(storage, runner, progress)
+        update_views(storage, runner, progress, is_checked=True)
     print_import_report(report)
     print_summary(Database(storage, Filter(timezone=request.options.timezone)))
     request.enforce_strictness(report)
