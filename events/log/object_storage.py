@@ -77,7 +77,7 @@ class ObjectStorage:
         self._bucket = self._connection.bucket
         self._prefix = "".join(f"{folder}/" for folder in folders if folder)
         self.location = f"{scheme}://{bucket}/{self._prefix}".rstrip("/")
-        self._block = functools.lru_cache(_CACHED_BLOCKS)(self._read_block)
+        self._blocks: dict[tuple[str, int], bytes] = {}
 
     def read(self, key: str, start: int = 0, size: int | None = None) -> bytes:
         """Ranges are fetched in blocks, which are kept: neighbouring frames cost one request."""
@@ -127,12 +127,17 @@ class ObjectStorage:
         )
 
     def delete(self, key: str) -> None:
-        self._block.cache_clear()
+        self._blocks.clear()
         with self._explained("write to"), contextlib.suppress(FileNotFoundError):
             self._bucket.delete(self._prefix + key)
 
-    def _read_block(self, key: str, start: int) -> bytes:
-        return self._read_range(key, start, _BLOCK_BYTES)[0]
+    def _block(self, key: str, start: int) -> bytes:
+        block = self._blocks.get((key, start))
+        if block is None:
+            if len(self._blocks) >= _CACHED_BLOCKS:
+                self._blocks.clear()
+            block = self._blocks[key, start] = self._read_range(key, start, _BLOCK_BYTES)[0]
+        return block
 
     def _read_range(
         self, key: str, start: int, size: int, tag: str | None = None

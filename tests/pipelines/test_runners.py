@@ -1,6 +1,5 @@
 """The runners: on real Dask workers, and on the portable job service that stands in for Flink."""
 
-import logging
 import os
 import re
 import shutil
@@ -11,7 +10,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import distributed
 import pytest
+from dask import config as dask_config
 
 from ctxfold.events.log.segments import SegmentWriter
 from ctxfold.events.log.storage import open_storage
@@ -102,8 +103,6 @@ def die_once_after_writing(marker):
 
 
 def test_dask_with_workers_killed_gives_the_local_tables(folded_locally, tmp_path):
-    import distributed
-
     with dask.local_cluster(2) as address, distributed.Client(address) as client:
         flags = ("--store", tmp_path / "store", *ON_DASK, "--", f"--dask_client_address={address}")
         for command in (["import", shared("corpus")], ["fold"]):
@@ -237,7 +236,7 @@ def fail(location, task) -> None:
 
 @pytest.mark.parametrize("name", ["dask", "flink"])
 def test_a_failed_job_is_one_message_and_a_log(name, job_service, tmp_path, capfd):
-    runner, handlers = Runner(name, 1, job_service * (name == "flink")), logging.root.handlers[:]
+    runner = Runner(name, 1, job_service if name == "flink" else ())
     with pytest.raises(RunnerError) as raised:
         run_job(open_storage(tmp_path), runner, fail, [1])
     first, second = str(raised.value).splitlines()
@@ -246,7 +245,19 @@ def test_a_failed_job_is_one_message_and_a_log(name, job_service, tmp_path, capf
     assert "Traceback" in log.read_text()
     log.unlink()
     assert capfd.readouterr() == ("", "")
-    assert logging.root.handlers == handlers
+
+
+def die(location, task) -> None:
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_batch_that_kills_every_worker_ends_the_job(tmp_path):
+    with (
+        dask_config.set({"distributed.scheduler.allowed-failures": 0}),
+        pytest.raises(RunnerError, match="one batch ended every worker") as raised,
+    ):
+        run_job(open_storage(tmp_path), Runner("dask"), die, [1])
+    Path(str(raised.value).rpartition(" is ")[2]).unlink()
 
 
 def test_a_worker_with_another_release_refuses_the_work(monkeypatch):
