@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
-from ctxfold.events.log.live_writer import UNKNOWN_AGENT
+from ctxfold.events.log.revisions import UNKNOWN_AGENT
 from ctxfold.events.reading import reducing
 from ctxfold.events.recording.budget import Budget, Tally
 from ctxfold.events.recording.cleaning import Cleaner, located, resolve

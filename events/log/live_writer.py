@@ -27,8 +27,6 @@ from ctxfold.schemas.events import AnyEvent, Event, SessionStart
 
 E = TypeVar("E", bound=Event)
 
-UNKNOWN_AGENT = "unknown"
-
 _MOST_BUFFERED_EVENTS = 8192
 _MOST_BUFFERED_SECONDS = 1.0
 _encode = msgspec.json.Encoder().encode

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxfold.events import masking
-from ctxfold.events.log.live_writer import UNKNOWN_AGENT
+from ctxfold.events.log.revisions import UNKNOWN_AGENT
 from ctxfold.events.reading import repair
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.recording.cleaning import Cleaner, located
