@@ -33,7 +33,12 @@ def in_processes(
 ) -> Iterator[Result]:
     """Results as they finish. `meanwhile` is called now and then while the workers are busy."""
     if workers < 2 or len(tasks) < 2:
-        yield from map(work, tasks)
+        try:
+            yield from map(work, tasks)
+        except RuntimeError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # as Beam rewraps Ctrl-C
+                raise error.__context__ from None
+            raise
         return
     context = multiprocessing.get_context("fork" if can_fork() else "spawn")
     others = set(multiprocessing.active_children())

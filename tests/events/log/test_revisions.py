@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ctxfold.events.log.joining import session_events
 from ctxfold.events.log.rank import Rank
 from ctxfold.events.log.revisions import Change, current_start, describe, difference
-from ctxfold.schemas.events import Compaction, Message, ModelCall, Opaque, SessionStart
+from ctxfold.schemas.events import Compaction, Message, ModelCall, Opaque, Problem, SessionStart
 
 PROMPT = Message(role="user", chars=10)
 
@@ -81,3 +81,16 @@ def test_stretches_are_joined_with_overlaps_once_and_references_moved():
 def test_a_damaged_frame_costs_only_its_own_events():
     base, rest = store([reading(1, PROMPT), reading(2, PROMPT, call("a"))])
     assert current([Change(base.revision, None), rest]) == numbered(Opaque(label="lost"), call("a"))
+
+
+def test_a_problem_in_one_stretch_moves_no_event_of_the_next():
+    def reading(stretch, *own):
+        numbered = enumerate([SessionStart(agent="test"), *own])
+        events = [replace(event, session="s", position=at) for at, event in numbered]
+        return Change(describe(events, Rank.OWN, (1,), 1, stretch), events)
+
+    first, second = ModelCall(call_id="a"), ModelCall(call_id="b")
+    later, torn = reading("2", second), Problem(source="one", cause="torn")
+    whole = session_events(later.events[0], [reading("1", first), later])
+    cut = session_events(later.events[0], [reading("1", first, torn), later])
+    assert cut == [*whole, replace(torn, session="s", position=3)]
