@@ -1,17 +1,19 @@
 """Imports a batch of files into one sealed segment. Repeating a batch changes no event."""
 
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
 from ctxfold.events.digests import digest
 from ctxfold.events.importers import Importer, importer_for, importers
 from ctxfold.events.log.catalog import Catalog, read_changes, read_session
-from ctxfold.events.log.frames import encode_frame, invalid_events
-from ctxfold.events.log.revisions import describe, difference
+from ctxfold.events.log.frames import encode_frame, invalid_events, reads_back
+from ctxfold.events.log.revisions import describe, difference, encode_events
 from ctxfold.events.log.segments import SegmentWriter, SourceRecord
 from ctxfold.events.reading.checkout import find_checkout, without_login
 from ctxfold.events.reading.draft import Draft
@@ -63,6 +65,13 @@ class ImportBatch(msgspec.Struct, frozen=True):
     until: datetime | None = None
 
 
+class _Reading(NamedTuple):
+    """A finished draft. Its events are encoded once, to be checked, digested and stored."""
+
+    draft: Draft
+    encoded: list[bytes]
+
+
 def stamps_of(files: Iterable[InputFile], options: ImportOptions) -> list[str]:
     """For each file, a hash that changes when reading it again could give other events."""
     versions = [(importer.name, importer.version) for importer in importers()]
@@ -77,22 +86,22 @@ def import_batch(catalog: Catalog, batch: ImportBatch) -> ImportReport:
     writer = SegmentWriter()
     for file, stamp in zip(batch.files, stamps_of(batch.files, batch.options), strict=True):
         source = Source(file, batch.options)
-        importer, drafts = _read(source)
+        importer, readings = _read(source)
         _count(source, importer, report)
-        wanted = [draft for draft in drafts if _is_within(draft, batch.since, batch.until)]
-        report.sessions_outside_dates += len(drafts) - len(wanted)
+        wanted = [each for each in readings if _is_within(each.draft, batch.since, batch.until)]
+        report.sessions_outside_dates += len(readings) - len(wanted)
         sessions = _append_all(catalog, writer, source, importer, wanted, report)
-        if stand_in := _stand_in(catalog, source, needed=not drafts):
-            _append(catalog, writer, stand_in, stand_in.progress, 0)
+        if stand_in := _stand_in(catalog, source, needed=not readings):
+            _append(catalog, writer, _finished(stand_in, source), stand_in.progress, 0)
             sessions.append(stand_in.session)
-        if len(wanted) == len(drafts) and not source.is_worth_retrying:
+        if len(wanted) == len(readings) and not source.is_worth_retrying:
             skipped = sum(not problem.repaired for problem in source.problems)
             writer.sources[stamp] = SourceRecord(tuple(sessions), skipped)
     writer.seal(catalog.storage)
     return report
 
 
-def _read(source: Source) -> tuple[Importer | None, list[Draft]]:
+def _read(source: Source) -> tuple[Importer | None, list[_Reading]]:
     """Never raises for a file's sake: whatever goes wrong becomes one of its problems."""
     importer = None
     try:
@@ -100,11 +109,10 @@ def _read(source: Source) -> tuple[Importer | None, list[Draft]]:
             return None, []
         if importer := importer_for(source):
             drafts = list(importer.read(source))
-            for draft in drafts:
-                _set_aside_invalid(draft, source)
-            for problem in source.problems if drafts else ():
-                drafts[0].add(problem)
-            return importer, drafts
+            readings = [_finished(draft, source) for draft in drafts]
+            if readings:
+                _add_problems(readings[0], source.problems)
+            return importer, readings
         if not any(importer.owns(source) for importer in importers()):
             source.report(source.why_unreadable() or UNRECOGNISED)
     except READ_ERRORS as error:
@@ -116,18 +124,38 @@ def _read(source: Source) -> tuple[Importer | None, list[Draft]]:
     return importer, []
 
 
+def _finished(draft: Draft, source: Source) -> _Reading:
+    _label(draft)
+    with contextlib.suppress(UnicodeEncodeError):
+        if reads_back(encoded := encode_events(draft.events)):
+            return _Reading(draft, encoded)
+    _set_aside_invalid(draft, source)
+    return _Reading(draft, encode_events(draft.events))
+
+
 def _set_aside_invalid(draft: Draft, source: Source) -> None:
     """An impossible value, such as a negative count, would not decode once it is in the log."""
     for position, cause in invalid_events(draft.events):
         if position == 0:
             raise ValueError(cause)
         draft.events[position] = Opaque(session=draft.session, position=position, label="invalid")
-        source.problems.append(Problem(source=source.file.label, cause=cause))
+        source.problems.append(
+            Problem(source=source.file.label, cause=f"event {position}: {cause}")
+        )
+
+
+def _add_problems(reading: _Reading, problems: Sequence[Problem]) -> None:
+    first = len(reading.draft.events)
+    for problem in problems:
+        reading.draft.add(problem)
+    reading.encoded.extend(encode_events(reading.draft.events[first:]))
 
 
 def _count(source: Source, importer: Importer | None, report: ImportReport) -> None:
     report.read_bytes += source.file.size
-    if importer:
+    if source.has_not_begun:
+        report.empty_files += 1
+    elif importer:
         report.files_by_format[importer.name] += 1
     elif source.problems:
         report.unrecognised_files += 1
@@ -151,34 +179,41 @@ def _append_all(
     writer: SegmentWriter,
     source: Source,
     importer: Importer | None,
-    drafts: Sequence[Draft],
+    readings: Sequence[_Reading],
     report: ImportReport,
 ) -> list[str]:
-    """Returns the ids of the drafts' sessions, less the forgotten."""
-    kept = [draft for draft in drafts if not catalog.is_forgotten(draft.session)]
-    report.forgotten_sessions += len(drafts) - len(kept)
-    for draft in kept:
-        progress = (*(draft.progress or (source.records_read,)), source.bytes_read)
-        if _append(catalog, writer, draft, progress, importer.version if importer else 0):
-            report.sessions.add(draft.session)
-    return [draft.session for draft in kept]
+    """Returns the ids of the sessions, less the forgotten."""
+    kept = [each for each in readings if not catalog.is_forgotten(each.draft.session)]
+    report.forgotten_sessions += len(readings) - len(kept)
+    for reading in kept:
+        progress = (*(reading.draft.progress or (source.records_read,)), source.bytes_read)
+        if _append(catalog, writer, reading, progress, importer.version if importer else 0):
+            report.sessions.add(reading.draft.session)
+    return [reading.draft.session for reading in kept]
 
 
 def _append(
-    catalog: Catalog, writer: SegmentWriter, draft: Draft, progress: tuple[int, ...], version: int
+    catalog: Catalog,
+    writer: SegmentWriter,
+    reading: _Reading,
+    progress: tuple[int, ...],
+    version: int,
 ) -> bool:
-    """Add a draft as a revision, unless the log has that very revision intact."""
-    _label(draft)
-    revision = describe(draft.events, draft.rank, progress, version, draft.stretch)
+    """Add a reading as a revision, unless the log has that very revision intact."""
+    draft, encoded = reading
+    revision = describe(draft.events, draft.rank, progress, version, draft.stretch, encoded)
     frames = catalog.sessions.get(draft.session, ())
     stored = read_changes(
         catalog.storage, (f for f in frames if f.revision.stretch == draft.stretch)
     )
     is_intact = all(change.events is not None for change in stored)
-    if is_intact and any(change.revision.digest == revision.digest for change in stored):
-        return False
+    for known, events in stored:
+        # Beside damage, only a whole frame is sure to be readable.
+        is_readable = is_intact or (events is not None and known.base is None)
+        if known.digest == revision.digest and is_readable:
+            return False
     revision, events = difference(revision, draft.events, stored)
-    writer.add(*encode_frame(revision, events or ()))
+    writer.add(*encode_frame(revision, events or (), () if revision.base else encoded))
     return True
 
 

@@ -108,16 +108,15 @@ _RULES = (
     _rule("sshpass login mongo", rf"\s-p\s{{0,8}}+{_VALUE}"),
     _rule("redis-cli", rf"\s-a\s++{_VALUE}"),
 )
+_HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
 
 
 def mask(text: str) -> str:
     """`text` with every recognised secret replaced."""
-    lowered = text.lower()
-    for hints, pattern in _RULES:
-        for hint in hints:
-            if hint in lowered:
+    if found := set(filter(text.lower().__contains__, _HINTS)):
+        for hints, pattern in _RULES:
+            if not found.isdisjoint(hints):
                 text = _compiled(pattern).sub(_masked, text)
-                break
     return _compiled(_KEY).sub(MASK, text) if _compiled(_KEY_START).search(text) else text
 
 

@@ -83,6 +83,7 @@ def _read(source: Source) -> Iterator[Draft]:
             trajectory, parent = pending.pop(0)
             draft = _read_trajectory(trajectory, parent, source)
             if draft is None:
+                source.has_not_begun |= parent is None
                 continue
             yield draft
             embedded = trajectory.subagent_trajectories or ()

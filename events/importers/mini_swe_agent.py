@@ -76,7 +76,8 @@ def _read(source: Source) -> Iterator[Draft]:
     for run in source.records(_Run):
         messages = list(fields.each(source, run.messages, _Message, "message"))
         if not any(message.is_reply or message.response for message in messages):
-            continue  # its id is not settled yet
+            source.has_not_begun = True  # its id is not settled yet
+            continue
         config = fields.dig(run.info, "config")
         start = SessionStart(
             ts=next(filter(None, (parse_time(message.time) for message in messages)), None),

@@ -14,6 +14,7 @@ from ctxfold.events.importers import Importer
 from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, Write
 from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.fields import line_number, string
 from ctxfold.events.reading.origins import Repeats
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events import NO_PARENT, Compaction, ModelCall, SessionStart
@@ -289,25 +290,17 @@ def _uncached_input(reply: _Message, usage: _Usage) -> int | None:
 
 def _actions(tool: str, arguments: dict[str, Any]) -> list[Action]:
     if tool == "bash":
-        return [Shell(command)] if (command := _string(arguments.get("command"))) else []
-    path = _string(arguments.get("path")).removeprefix("@")  # as pi does: models copy mentions
+        return [Shell(command)] if (command := string(arguments, "command")) else []
+    path = (string(arguments, "path") or "").removeprefix("@")  # as pi does: models copy mentions
     if tool in ("grep", "find", "ls"):
-        return [Find(path or ".", _string(arguments.get("pattern")) or None)]
+        return [Find(path or ".", string(arguments, "pattern"))]
     if tool == "read" and path:
-        start = _line_count(arguments.get("offset")) or 1
-        limit = _line_count(arguments.get("limit"))
+        start = line_number(arguments.get("offset")) or 1
+        limit = line_number(arguments.get("limit"))
         return [Read(path, start, start + limit - 1 if limit else None)]
     if tool in ("edit", "write") and path:
         return [Write(path, "edit" if tool == "edit" else "write")]
     return [Delegate()] if tool == "subagent" else []
-
-
-def _string(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def _line_count(value: object) -> int | None:
-    return int(value) if isinstance(value, int | float) and 1 <= value < 2**32 else None
 
 
 def _delivered(read: Read, text: str, images: int) -> Read:

@@ -13,8 +13,11 @@ class Branches:
     @property
     def tip(self) -> int:
         """The position that the next event will follow."""
-        upcoming = len(self._draft.events)
-        return self._parents.get(upcoming, upcoming - 1)
+        return self.before(len(self._draft.events))
+
+    def before(self, position: int) -> int:
+        """The position that the event at `position` follows."""
+        return self._parents.get(position, position - 1)
 
     def rewind(self, position: int) -> None:
         self._parents[len(self._draft.events)] = position

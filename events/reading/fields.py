@@ -34,6 +34,14 @@ def string(value: object, *keys: str) -> str | None:
     return found if isinstance(found, str) and found else None
 
 
+def first_string(values: Mapping[str, object], *spellings: str) -> str | None:
+    """The text under the first of its spellings that holds any."""
+    for spelling in spellings:
+        if isinstance(found := values.get(spelling), str) and found:
+            return found
+    return None
+
+
 def items(value: object, *keys: str) -> list[Any]:
     """The value under `keys`, if it is a list."""
     found = dig(value, *keys)
@@ -41,12 +49,18 @@ def items(value: object, *keys: str) -> list[Any]:
 
 
 def integer(value: object) -> int | None:
-    """A line number or an exit code, which models and agents also write as 3.0 or "3"."""
+    """A small number such as an exit code, which models and agents also write as 3.0 or "3"."""
     try:
         number = msgspec.convert(value, int, strict=False)
     except msgspec.ValidationError:
         return None
     return number if abs(number) <= 2**32 else None
+
+
+def line_number(value: object) -> int | None:
+    """The same, if it is above zero: an offset or a limit in a call's arguments."""
+    number = None if value is None else integer(value)
+    return number if number and number > 0 else None
 
 
 def decoded(value: object) -> Any:

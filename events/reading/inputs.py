@@ -20,7 +20,7 @@ from ctxfold.schemas.errors import SourceError, StoreError
 
 MAX_EXPANSION = 500
 
-_UNCHECKED_BYTES = 16 << 20
+_UNCHECKED_BYTES = 4 << 20
 _BUFFER_BYTES = 1 << 16
 _ZSTD_INPUT_BYTES = 1 << 10  # small, since zstd can expand its input 30,000 times
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", "__pycache__"})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
-from ctxfold.events.reading.fields import decoded, integer, items, string
+from ctxfold.events.reading.fields import decoded, first_string, items, line_number, string
 
 Arguments = dict[str, Any]
 
@@ -34,53 +34,44 @@ def as_answered(actions: list[Action], result: str) -> list[Action]:
     return actions
 
 
-def _first(arguments: Arguments, *keys: str) -> str | None:
-    return next(filter(None, (string(arguments, key) for key in keys)), None)
-
-
-def _line(value: object) -> int | None:
-    number = integer(value)
-    return number if number and number > 0 else None
-
-
 def _read(arguments: Arguments, first_offset: int = 1) -> Action | None:
-    path = _first(arguments, *_PATH_KEYS)
-    offset, limit = _line(arguments.get("offset")), _line(arguments.get("limit"))
-    start = _line(arguments.get("start_line")) or (offset + 1 - first_offset if offset else 1)
-    end = _line(arguments.get("end_line")) or (start + limit - 1 if limit else None)
+    path = first_string(arguments, *_PATH_KEYS)
+    offset, limit = line_number(arguments.get("offset")), line_number(arguments.get("limit"))
+    start = line_number(arguments.get("start_line")) or (offset + 1 - first_offset if offset else 1)
+    end = line_number(arguments.get("end_line")) or (start + limit - 1 if limit else None)
     return Read(path, start, end) if path else None
 
 
 def _write(arguments: Arguments, change: Literal["write", "edit"] = "write") -> Action | None:
-    path = _first(arguments, *_PATH_KEYS)
+    path = first_string(arguments, *_PATH_KEYS)
     return Write(path, change) if path else None
 
 
 def _editor(arguments: Arguments) -> Action | None:
-    path, command = _first(arguments, *_PATH_KEYS), arguments.get("command")
+    path, command = first_string(arguments, *_PATH_KEYS), arguments.get("command")
     if path and command == "view":
         start, end, *_ = (*items(arguments, "view_range"), None, None)
-        return Read(path, _line(start) or 1, _line(end))
+        return Read(path, line_number(start) or 1, line_number(end))
     return _write(arguments, "write" if command == "create" else "edit")
 
 
 def _patch(arguments: Arguments) -> Action | None:
-    text = _first(arguments, "patchText", "patch", "input")
+    text = first_string(arguments, "patchText", "patch", "input")
     return Patch(text) if text and "*** Begin Patch" in text else None
 
 
 def _find(arguments: Arguments) -> Action:
-    return Find(_first(arguments, "path", *_FOLDER_KEYS) or ".", string(arguments, "pattern"))
+    return Find(first_string(arguments, "path", *_FOLDER_KEYS) or ".", string(arguments, "pattern"))
 
 
 def _shell(arguments: Arguments) -> Action | None:
     if arguments.get("is_input") in (True, "true"):  # keys sent to a running program
         return None
-    command = _first(arguments, "command", "cmd", "keystrokes")
+    command = first_string(arguments, "command", "cmd", "keystrokes")
     match items(arguments, "command"):
         case [_, "-c" | "-lc", str(script)]:
             command = script
-    return Shell(command, _first(arguments, *_FOLDER_KEYS)) if command else None
+    return Shell(command, first_string(arguments, *_FOLDER_KEYS)) if command else None
 
 
 _NAMES: dict[str, Callable[[Arguments], Action | None]] = {

@@ -33,7 +33,8 @@ class Source:
     """What an importer reads. Whatever cannot be read lands in `problems`, with its line.
 
     `line` is where the latest record began. `records_read` and `bytes_read` say how far the file
-    has got, which is how a longer copy of a session outranks a shorter one.
+    has got, which is how a longer copy of a session outranks a shorter one. An importer sets
+    `has_not_begun` for a run that gives no session yet; its file is then counted as empty.
     """
 
     def __init__(self, file: InputFile, options: ImportOptions) -> None:
@@ -44,6 +45,7 @@ class Source:
         self.records_read = 0
         self.bytes_read = 0
         self.is_worth_retrying = False
+        self.has_not_begun = False
         self._sampled: list[dict[str, Any]] = []
         self._unsampled = _sample(file)
         self._unreadable_records = 0

@@ -13,7 +13,6 @@ MAX_RECORD_BYTES = 256 << 20
 READ_ERRORS = (OSError, EOFError, MemoryError, zlib.error, zstandard.ZstdError)
 
 _READ_BYTES = 1 << 20
-_LINES_TO_JUDGE = 2
 
 Piece = tuple[int, bytes, int]
 """A record's first line number, its text (empty if over the limit) and its size."""
@@ -21,9 +20,12 @@ Piece = tuple[int, bytes, int]
 
 def split_records(stream: IO[bytes]) -> Iterator[Piece]:
     lines = _lines(stream)
-    opening = list(itertools.islice(lines, _LINES_TO_JUDGE))
+    opening = list(itertools.islice(lines, 1))
+    if opening and not opening[0][1].rstrip().endswith(b"}"):
+        opening += itertools.islice(lines, 1)
     rest = itertools.chain(opening, lines)
-    return _join_indented(rest) if _is_indented([text for _, text, _ in opening]) else rest
+    is_indented = len(opening) == 2 and _runs_on(opening[0][1], opening[1][1])
+    return _join_indented(rest) if is_indented else rest
 
 
 def _lines(stream: IO[bytes]) -> Iterator[Piece]:
@@ -52,12 +54,10 @@ def _append(text: io.BytesIO, part: bytes, size: int) -> None:
         text.truncate(0)
 
 
-def _is_indented(opening: list[bytes]) -> bool:
-    """Whether the first record runs on, as opposed to being a whole or a torn line."""
-    if len(opening) < 2 or not opening[0].lstrip().startswith((b"{", b"[")):
-        return False
-    first = opening[0].strip()
-    return first == b"[" or (not first.endswith(b"}") and not opening[1].startswith(b"{"))
+def _runs_on(first: bytes, second: bytes) -> bool:
+    """Whether an unclosed first line opens an indented record, as opposed to being torn."""
+    first = first.strip()
+    return first == b"[" or (first.startswith((b"{", b"[")) and not second.startswith(b"{"))
 
 
 def _join_indented(lines: Iterator[Piece]) -> Iterator[Piece]:

@@ -11,6 +11,7 @@ from ctxfold.events.importers.claude_code.records import Block, Line, ResultDeta
 from ctxfold.events.importers.claude_code.texts import text_and_images
 from ctxfold.events.reading.actions import Action, Delegate, Find, Read, Shell, Write
 from ctxfold.events.reading.draft import Draft
+from ctxfold.events.reading.fields import first_string, line_number
 from ctxfold.events.reading.source import Source
 from ctxfold.schemas.events.base import Count
 
@@ -19,7 +20,6 @@ _IN_BACKGROUND = re.compile(r"Command [^\n]{0,80}?background(?:ed by user)? (?:w
 _ENDED = re.compile(r"<status>(?:completed|failed)</status>\s*<exit_code>(-?\d{1,10})<")
 _ENDED_WITHIN_CHARS = 400
 _NO_DETAILS = ResultDetails()
-_MAX_LINE = 2**31
 
 
 class _ShownLines(msgspec.Struct, gc=False, rename="camel"):
@@ -31,6 +31,9 @@ class _ShownLines(msgspec.Struct, gc=False, rename="camel"):
 class _Hunk(msgspec.Struct, gc=False, rename="camel"):
     old_start: Count
     lines: list[str]
+
+
+_Hunks = list[_Hunk]
 
 
 class _Pending(msgspec.Struct, gc=False):
@@ -78,7 +81,7 @@ class Tools:
         if isinstance(arguments, dict):
             call.action = _action(block.name, arguments)
             if block.name in ("BashOutput", "TaskOutput"):
-                call.polls = _string(arguments, "bash_id") or _string(arguments, "task_id")
+                call.polls = first_string(arguments, "bash_id", "task_id")
         actions = (call.action,) if call.action else ()
         self._draft.tool_call(call_id, block.name, arguments, ts, actions, origin=origin)
 
@@ -158,7 +161,7 @@ class Tools:
                 start = max(shown.start_line, 1)
                 return Read(action.path, start, start + shown.num_lines - 1)
         elif isinstance(action, Write) and action.change == "edit" and details.structured_patch:
-            hunks = self._source.convert(details.structured_patch, list[_Hunk])
+            hunks = self._source.convert(details.structured_patch, _Hunks)
             if hunks and (changed := _changed_lines(hunks)):
                 return Write(action.path, "edit", min(changed), max(changed))
         return action
@@ -172,35 +175,23 @@ def _is_unique(tool_use_id: str) -> bool:
 def _action(tool: str, arguments: dict[str, Any]) -> Action | None:
     match tool:
         case "Bash":
-            command = _string(arguments, "command")
+            command = first_string(arguments, "command")
             return Shell(command) if command else None
         case "Read" | "NotebookRead" if path := _path(arguments):
-            start = _line_number(arguments.get("offset")) or 1
-            limit = _line_number(arguments.get("limit"))
+            start = line_number(arguments.get("offset")) or 1
+            limit = line_number(arguments.get("limit"))
             return Read(path, start, start + limit - 1 if limit else None)
         case "Edit" | "MultiEdit" | "NotebookEdit" | "Write" if path := _path(arguments):
             return Write(path, "write" if tool == "Write" else "edit")
         case "Grep" | "Glob" | "LS":
-            return Find(_string(arguments, "path") or ".", _string(arguments, "pattern"))
+            return Find(first_string(arguments, "path") or ".", first_string(arguments, "pattern"))
         case "Task" | "Agent":
             return Delegate()
     return None
 
 
 def _path(arguments: dict[str, Any]) -> str | None:
-    return _string(arguments, "file_path") or _string(arguments, "notebook_path")
-
-
-def _string(arguments: dict[str, Any], name: str) -> str | None:
-    value = arguments.get(name)
-    return value if isinstance(value, str) else None
-
-
-def _line_number(value: object) -> int | None:
-    """Models also write numbers as strings."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
-        return int(value)
-    return int(value) if isinstance(value, int | float) and 0 < value < _MAX_LINE else None
+    return first_string(arguments, "file_path", "notebook_path")
 
 
 def _changed_lines(hunks: list[_Hunk]) -> list[int]:

@@ -1,10 +1,10 @@
 """Which session a rollout is, and origins that survive being copied into a fork."""
 
 import re
-from typing import Any
 
 from ctxfold.events.digests import digest
 from ctxfold.events.importers.codex.records import Meta
+from ctxfold.events.reading import fields
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.origins import Repeats, is_random
 from ctxfold.events.reading.source import Source
@@ -15,7 +15,7 @@ _ID_IN_NAME = re.compile(r"rollout-[\dT-]{19}-([0-9a-f-]{36})[^/\\]*$")
 
 def start_draft(meta: Meta, source: Source, written_at: object) -> Draft:
     session = meta.id or id_in_name(source) or digest(repr(source.first), 16)
-    spawner = meta.parent_thread_id or _nested(
+    spawner = meta.parent_thread_id or fields.string(
         meta.source, "subagent", "thread_spawn", "parent_thread_id"
     )
     parent = spawner or meta.forked_from_id
@@ -37,12 +37,6 @@ def start_draft(meta: Meta, source: Source, written_at: object) -> Draft:
 def id_in_name(source: Source) -> str | None:
     named = _ID_IN_NAME.search(source.file.name)
     return named[1] if named else None
-
-
-def _nested(value: Any, *keys: str) -> str | None:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else None
 
 
 class Origins:

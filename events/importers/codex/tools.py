@@ -10,6 +10,7 @@ import msgspec
 
 from ctxfold.events.importers.codex.records import Change, Output, images_in, text_of
 from ctxfold.events.reading.actions import Action, Delegate, Find, Patch, Read, Shell, Write
+from ctxfold.events.reading.fields import first_string, line_number
 from ctxfold.events.reading.repair import DECODE_ERRORS
 from ctxfold.schemas import paths
 
@@ -83,7 +84,7 @@ def intent_of(tool: str, arguments: object) -> Intent:
     if tool == "wait" and "cell_id" in fields:
         return Intent([], resumes=str(fields["cell_id"]))
     if tool in _PATCH_PROGRAMS:
-        patch = _text(fields, "input", "patch") or arguments
+        patch = first_string(fields, "input", "patch") or arguments
         return Intent([Patch(patch)] if isinstance(patch, str) else [])
     return Intent([Delegate()] if tool in _DELEGATING_TOOLS else _file_actions(tool, fields))
 
@@ -97,15 +98,8 @@ def _fields(arguments: object) -> dict[str, Any]:
         return {}  # a freeform tool, or a mistake that the result reports
 
 
-def _text(fields: dict[str, Any], *names: str) -> str | None:
-    for name in names:
-        if isinstance(value := fields.get(name), str):
-            return value
-    return None
-
-
 def _shell_intent(fields: dict[str, Any]) -> Intent:
-    workdir = _text(fields, "workdir", "working_directory")
+    workdir = first_string(fields, "workdir", "working_directory")
     command = fields.get("cmd") or fields.get("command") or fields.get("input")
     if isinstance(command, list):
         command = command_line([str(word) for word in command])
@@ -135,9 +129,9 @@ def _inside(outer: str | None, inner: str | None) -> str | None:
 
 
 def _file_actions(tool: str, fields: dict[str, Any]) -> list[Action]:
-    path = _text(fields, "path", "file_path", "dir_path")
+    path = first_string(fields, "path", "file_path", "dir_path")
     if tool == "grep_files":
-        return [Find(path or ".", _text(fields, "pattern"))]
+        return [Find(path or ".", first_string(fields, "pattern"))]
     if not path:
         return []
     if tool == "list_dir":
@@ -145,15 +139,11 @@ def _file_actions(tool: str, fields: dict[str, Any]) -> list[Action]:
     if tool == "view_image" or (tool == "read_file" and fields.get("mode") == "indentation"):
         return [Read(path, None)]
     if tool == "read_file":
-        start = _line_count(fields.get("offset")) or 1
+        start = line_number(fields.get("offset")) or 1
         return [
-            Read(path, start, start + (_line_count(fields.get("limit")) or _READ_FILE_LINES) - 1)
+            Read(path, start, start + (line_number(fields.get("limit")) or _READ_FILE_LINES) - 1)
         ]
     return []
-
-
-def _line_count(value: object) -> int | None:
-    return value if isinstance(value, int) and 0 < value < 2**32 else None
 
 
 def result_of(output: Output) -> Result:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxfold.events.importers.gemini_cli.messages import MessageWriter
 from ctxfold.events.importers.gemini_cli.records import ChatMessage, responses
 from ctxfold.events.reading import fields
+from ctxfold.events.reading.branches import Branches
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.times import parse_time
@@ -36,7 +37,7 @@ class Chat:
         self._listed: dict[str, _Written] = {}
         self._seen: set[str] = set()
         self._masked: set[str] = set()
-        self._branch: tuple[int, int] | None = None
+        self._branches = Branches(draft)
         self._latest_ms = 0
 
     def note_time(self, value: object) -> None:
@@ -64,8 +65,7 @@ class Chat:
         removed = ids[ids.index(message_id) :] if message_id in self._listed else ids
         if removed:
             first = self._listed[removed[0]].positions.start
-            self._close_branch()
-            self._branch = (len(self.draft.events), self._predecessor(first))
+            self._branches.rewind(self._branches.before(first))
         for one in removed:
             del self._listed[one]
 
@@ -86,7 +86,7 @@ class Chat:
     def finish(self) -> Draft:
         """The later of a session's document and its log wins, whichever has more records."""
         self._flush()
-        self._close_branch()
+        self._branches.finish()
         self.draft.progress = (self._latest_ms, len(self._seen), self._source.records_read)
         return self.draft
 
@@ -102,19 +102,6 @@ class Chat:
         self._listed[message_id] = _Written(
             range(start, len(self.draft.events)), message.type in _SENT_TYPES, bool(message.tokens)
         )
-
-    def _close_branch(self) -> None:
-        """Point the first event after a rewind at the one that it follows."""
-        if self._branch and self._branch[0] < len(self.draft.events):
-            self.draft.amend(self._branch[0], parent=self._branch[1])
-            self._branch = None
-
-    def _predecessor(self, position: int) -> int:
-        if position == len(self.draft.events):
-            return self._branch[1] if self._branch else position - 1
-        self._close_branch()
-        parent = self.draft.events[position].parent
-        return position - 1 if parent is None else parent
 
     def _is_renumbered(self, history: dict[str, ChatMessage]) -> bool:
         """Whether this is the same history under new ids and without usage, as masking saves it."""

@@ -24,6 +24,7 @@ _ENVELOPE = re.compile(r'\{"output":"|[\[{][^\0]{0,80}?"wall_time_seconds":')
 _ENVELOPED_OUTPUT = re.compile(r'"output": ?("(?:[^"\\]++|\\.)*+")')
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _MAX_REMINDERS = 16
+_MAX_UNWRAPPED_CHARS = 1 << 24  # no model is sent this much, and each step would copy it
 _ON_ONE_PATH = (Read, Write, Find)
 
 
@@ -61,6 +62,8 @@ def answer_to(
 
 def output_of(result: str) -> str:
     """A tool's own output, without what the harness wraps around it anew at each call."""
+    if len(result) > _MAX_UNWRAPPED_CHARS:
+        return result
     if header := _HEADER.match(result):
         result = result[header.end() :]
     if _ENVELOPE.match(result):

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
-from ctxfold.events.reading.actions import Read, Write
+from ctxfold.events.reading.actions import Find, Read, Write
 from ctxfold.events.reading.shell.readers import span
 from ctxfold.events.reading.tools.answers import Answer
 from ctxfold.events.reading.tools.listings import listing_in
@@ -84,7 +84,7 @@ def _merge(touches: list[Touch]) -> list[tuple[str, Touch]]:
 
 def _joined(earlier: Touch, later: Touch) -> Touch:
     one, other = earlier.action, later.action
-    if isinstance(one, Read | Write) and isinstance(other, Read | Write):
+    if not isinstance(one, Find) and not isinstance(other, Find):
         first, last = span([(one.start_line, one.end_line), (other.start_line, other.end_line)])
         kept = one if isinstance(other, Write) and other.change == "edit" else other
         return replace(later, action=replace(kept, start_line=first, end_line=last))

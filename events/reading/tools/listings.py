@@ -65,7 +65,7 @@ def listing_in(output: str, layout: Layout, root: str, base: str | None, *, alon
     listed = tuple(dict.fromkeys(files.values()))[:MAX_LISTED]
     if stated is not None or len(output) > _SCANNED_CHARS:
         return Listing(listed, stated)
-    matches = sum(name in files for name in names)
+    matches = sum(map(files.__contains__, names))
     if not matches and alone and layout in ("matches", "any"):
         matches = len(_BARE_MATCH.findall(text))
     return Listing(listed, matches or None)

@@ -6,10 +6,11 @@ import pytest
 
 from ctxfold.events.importers.codex.javascript import Poll, steps_in
 from ctxfold.events.reading.actions import Read, Shell
-from ctxfold.schemas.events import FileRead, FileWrite, Search, ToolCall, ToolResult
+from ctxfold.schemas.events import FileRead, FileWrite, Problem, Search, ToolCall, ToolResult
 from tests.events.importers.codex_lines import (
     call,
     call_id,
+    count,
     event,
     exited,
     freeform,
@@ -255,3 +256,11 @@ def test_paginated_history_names_a_scripts_computed_commands(events_of):
     )
     assert pick(events, FileRead, "path") == ["/my repo/a.py"]
     assert (verdicts(events), pick(events, ToolResult, "committed")) == ([True], [True])
+
+
+def test_a_problem_inside_a_result_is_reported_at_that_results_line(tmp_path):
+    asked = call(1, "mcp__gortex__smart_context", task="t")
+    path = write(tmp_path / "r.jsonl", [header(), asked, output(1, "nothing"), count(10)])
+    assert pick(read(path), Problem, "source", "line", "cause") == [
+        (str(path), 3, "a result of smart_context holds no whole pack")
+    ]

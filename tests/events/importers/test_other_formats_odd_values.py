@@ -39,5 +39,5 @@ def test_an_odd_value_neither_raises_nor_gives_an_invalid_event(tmp_path, name):
         source = source_of(write_lines(tmp_path / "odd.jsonl", records))
         if importer.recognises(source):
             drafts = list(importer.read(source))
-            assert drafts or source.problems, records
+            assert drafts or source.problems or source.has_not_begun, records
             assert not any(list(invalid_events(draft.events)) for draft in drafts), records

@@ -1,6 +1,11 @@
 import json
 
 from ctxfold.events.importers import mini_swe_agent
+from ctxfold.events.importing import ImportBatch, import_batch
+from ctxfold.events.log.catalog import Catalog
+from ctxfold.events.log.storage import open_storage
+from ctxfold.events.reading.inputs import find_inputs
+from ctxfold.events.reading.options import ImportOptions
 from tests.events.importers.fixtures_other import (
     ROOT,
     files_of,
@@ -144,3 +149,10 @@ def test_only_the_runs_in_minis_folder_are_looked_for(tmp_path):
     run = write_mini_swe_agent(folder)
     (folder / ".env").touch()
     assert mini_swe_agent.IMPORTER.usual_folders(tmp_path, {}) == [run]
+
+
+def test_a_mini_run_without_a_response_counts_as_an_empty_file(tmp_path):
+    files = find_inputs([write_document(tmp_path / "a.traj.json", mini_run([]))])
+    catalog = Catalog(open_storage(str(tmp_path / "store")))
+    report = import_batch(catalog, ImportBatch(tuple(files), ImportOptions()))
+    assert (report.empty_files, report.sessions, report.problems) == (1, set(), [])

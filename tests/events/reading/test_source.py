@@ -7,12 +7,12 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxfold.events.reading import repair, source, splitting
+from ctxfold.events.reading import inputs, repair, source, splitting
 from ctxfold.events.reading.inputs import find_inputs
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.reading.source import Source
 from ctxfold.events.reading.times import parse_time
-from ctxfold.schemas.errors import SourceError
+from ctxfold.schemas.errors import SourceError, StoreError
 
 RECORDS = [
     {"n": 1, "in": {"text": "größe"}},
@@ -22,9 +22,13 @@ RECORDS = [
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
 
 
-def read(tmp_path, data, shape=dict):
+def source_of(tmp_path, data):
     (tmp_path / "file").write_bytes(data)
-    opened = Source(find_inputs([tmp_path / "file"])[0], ImportOptions())
+    return Source(find_inputs([tmp_path / "file"])[0], ImportOptions())
+
+
+def read(tmp_path, data, shape=dict):
+    opened = source_of(tmp_path, data)
     records = list(opened.records(shape))
     return records, [(problem.line, problem.repaired) for problem in opened.problems]
 
@@ -88,6 +92,60 @@ def test_a_field_of_the_wrong_type_costs_only_that_field(tmp_path):
 
     data = b'{"n": "1", "cwd": 7}\n{"n": "secret"}\n{"n": 3}\n'
     assert read(tmp_path, data, Record) == ([Record(1), Record(3)], [(1, False), (2, False)])
+
+
+class Part(msgspec.Struct):
+    n: int
+    cwd: str = ""
+    sizes: dict[str, int] = {}
+
+
+@pytest.mark.parametrize("wrap", [json.loads, lambda text: msgspec.Raw(text.encode())])
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        ('{"n": 1, "cwd": 7}', Part(1)),
+        ('{"n": 1, "cwd": "/r", "sizes": {"a": "secret"}}', Part(1, "/r")),
+        ('{"n": "secret"}', None),
+        ('[{"n": 1}]', None),
+    ],
+)
+def test_a_part_of_a_record_also_loses_only_its_bad_fields(tmp_path, wrap, text, part):
+    opened = source_of(tmp_path, b"")
+    assert opened.convert(wrap(text), Part) == part
+    assert ["secret" in problem.cause for problem in opened.problems] == [False]
+
+
+@pytest.mark.parametrize("read_bytes", range(8, 60))
+def test_a_line_longer_than_one_read_is_one_record(tmp_path, monkeypatch, read_bytes):
+    monkeypatch.setattr(splitting, "_READ_BYTES", read_bytes)
+    assert read(tmp_path, f"{LINES}x".encode()) == (RECORDS, [(4, False)])
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+def test_a_compression_bomb_is_refused_and_what_precedes_it_kept(tmp_path, compress):
+    opened = source_of(tmp_path, compress(LINES.encode()) + compress(bytes(1 << 22)) * 1000)
+    assert list(opened.records(dict)) == RECORDS
+    [problem] = opened.problems
+    assert "expands over 500 times" in problem.cause
+    assert not opened.is_worth_retrying
+
+
+def test_reading_stops_at_the_limit_of_unreadable_records(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "MAX_UNREADABLE_RECORDS", 2)
+    records, problems = read(tmp_path, (LINES + "x\n" * 9 + LINES).encode())
+    assert (records, problems) == (RECORDS, [(4, False), (5, False), (5, False)])
+
+
+def test_a_failure_of_object_storage_is_worth_retrying(monkeypatch):
+    def unreachable(url):
+        raise StoreError("no answer")
+
+    monkeypatch.setattr(inputs, "open_storage", unreachable)
+    opened = Source(inputs.InputFile("s3://bucket/a.jsonl", 9, 0), ImportOptions())
+    assert list(opened.records(dict)) == []
+    assert [problem.cause for problem in opened.problems] == ["the file cannot be read: no answer"]
+    assert opened.is_worth_retrying
 
 
 def test_records_past_the_limits_are_refused_and_the_rest_read(tmp_path, monkeypatch):
