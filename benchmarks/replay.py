@@ -17,7 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -30,13 +32,13 @@ from ctxfold.schemas.settings import Settings
 from ctxfold.sinks.replay_ranking import Standing, rank
 from ctxfold.transforms.families import plan_families, read_sessions
 from ctxfold.transforms.replay.policies import POLICIES, frugal
-from ctxfold.transforms.replay.runs import Runs
+from ctxfold.transforms.replay.runs import RULES, Runs
 from ctxfold.transforms.replay.standard.playback import StandardPlayback
 from ctxfold.transforms.session import Session
 
 CLIO_SECONDS = 178
 LEAST_CALLS = 30
-SCALED_POLICIES = "none,random,age-horizon,structural-v1,oracle,frugal"
+SCALED_POLICIES = ("none", "random", "age-horizon", "structural-v1", "oracle", "frugal")
 GRID = ("frugal.caution=0.5,0.75,1,1.5,2", "frugal.patience=0.25,0.5,1,2")
 MOST_MISSED_IN_TRAINING = 0.015  # half of the 3% allowed, to leave room for unseen sessions
 
@@ -78,26 +80,39 @@ def speed(case: Path) -> bool:
 
 
 def scaling() -> bool:
-    """Start-up flatters the ratios, so they are also given net of a ten-turn session."""
-    is_linear = True
-    for rules, files in itertools.product((CLIO_RULES, "ctxfold"), (3, 300)):
-        runs = []
-        for turns in (10, 1000, 10_000):
-            with tempfile.TemporaryDirectory() as folder:
-                with (Path(folder) / "current.jsonl").open("w") as file:
-                    file.writelines(json.dumps(line) + "\n" for line in _ledger(turns, files))
-                flags = "--rules", rules, "--filter", "none", "--budget", "64000"
-                runs.append(measure(folder, *flags, "--policy", SCALED_POLICIES, "--workers", 1))
-        base, short, long = runs
-        cpu = (long.cpu_seconds - base.cpu_seconds) / (short.cpu_seconds - base.cpu_seconds)
-        memory = (long.peak_mb - base.peak_mb) / (short.peak_mb - base.peak_mb)
-        print(
-            f"{rules}, {files} files, ten times the turns: "
-            f"{short.cpu_seconds:.1f} to {long.cpu_seconds:.1f} CPU s ({cpu:.1f}× net), "
-            f"{short.peak_mb:.0f} to {long.peak_mb:.0f} MB ({memory:.1f}× net)"
-        )
-        is_linear &= max(long.cpu_seconds / short.cpu_seconds, long.peak_mb / short.peak_mb) <= 12
-    return is_linear
+    """Through the command, and then without the start-up that flatters its ratios."""
+    ratios = []
+    for rules, files in itertools.product(RULES, (3, 300)):
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [_write_ledger(Path(folder), turns, files) for turns in (500, 5000)]
+            flags = "--rules", rules, "--policy", ",".join(SCALED_POLICIES), "--budget", 64_000
+            short, long = (measure(path, *flags, "--workers", 1) for path in paths)
+            with ProcessPoolExecutor(1) as pool:  # children inherit this process's peak memory
+                engine = pool.submit(_engine_ratio, rules, *paths).result()
+        cpu, memory = long.cpu_seconds / short.cpu_seconds, long.peak_mb / short.peak_mb
+        print(f"{rules}, {files} files: {cpu:.1f}× CPU, {memory:.1f}× memory; engine {engine:.1f}×")
+        ratios += [cpu, memory, engine]
+    return max(ratios) <= 12
+
+
+def _engine_ratio(rules: str, short: Path, long: Path) -> float:
+    """The best of three. The short session is run ten times, so that noise hits both alike."""
+    options = RULES[rules].default_options
+    runs = Runs(Plan(rules=rules, policies=SCALED_POLICIES, budgets=(64_000,), options=options))
+    (one,), (other,) = _long_sessions(short), _long_sessions(long)
+
+    def seconds(session: Session, times: int) -> float:
+        return timeit.timeit(lambda: runs.rows(session), timer=time.process_time, number=times)
+
+    shorts, longs = zip(*((seconds(one, 10), seconds(other, 1)) for _ in range(3)), strict=True)
+    return 10 * min(longs) / min(shorts)
+
+
+def _write_ledger(folder: Path, turns: int, files: int) -> Path:
+    path = folder / f"{turns}.jsonl"
+    with path.open("w") as file:
+        file.writelines(json.dumps(line) + "\n" for line in _ledger(turns, files))
+    return path
 
 
 def _ledger(turns: int, files: int) -> Iterator[dict[str, object]]:

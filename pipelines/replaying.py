@@ -1,6 +1,7 @@
 """Runs a replay's plan over sessions as a Beam job."""
 
 import contextlib
+import gc
 import tempfile
 from collections.abc import Iterator, Sequence
 
@@ -102,7 +103,8 @@ def replay_files(location: str, task: LedgersTask) -> Replayed:
     runs, replayed = Runs(task.plan), Replayed([], [])
     for file in task.files:
         source = Source(file, ImportOptions(keep_text=False))
-        replayed.rows += runs.rows(Session(clio.read_measures(source)))
+        with _collector_paused():
+            replayed.rows += runs.rows(Session(clio.read_measures(source)))
         replayed.problems += source.problems[:1]
     return replayed
 
@@ -130,6 +132,18 @@ def explain(catalog: Catalog, settings: Settings, plan: Plan, session_id: str) -
         ]
     except LeftOut as reason:
         raise CtxfoldError(f"Session {session_id} cannot be replayed: {reason}.") from None
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching a parsed ledger for cycles, which it cannot have, takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _families_of(sessions: set[str], catalog: Catalog, settings: Settings) -> list[Family]:

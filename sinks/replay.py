@@ -1,9 +1,11 @@
 """What `frugal` would have saved, from the rows that the fold keeps current."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ctxfold.schemas.replay import STANDARD_RULES
-from ctxfold.sinks.database import Database
+
+if TYPE_CHECKING:
+    from ctxfold.sinks.database import Database
 
 CANNOT_KNOW = (
     "Replay holds the agent's behaviour fixed: it cannot see task success, "
@@ -30,7 +32,7 @@ class Saving(NamedTuple):
     left_out: dict[str, int]
 
 
-def frugal_saving(database: Database) -> Saving | None:
+def frugal_saving(database: "Database") -> Saving | None:
     """None if no session that passes the database's filter has a simulated cost."""
     current = """WITH current AS (FROM replay_metrics
         WHERE rules = $rules AND settings = '{}' AND budget_tokens IS NULL)"""

@@ -164,11 +164,14 @@ def _fault_in(decisions: list[Any], window: WorkingSet, is_guarded: bool) -> str
         entry = decision.entry
         if entry in named:
             return f"named {entry.ref} twice"
-        is_seen = entry in window.intact and entry.turn < window.turn
-        if not (window.may_evict(entry) if is_guarded else is_seen):
+        if not (window.may_evict(entry) if is_guarded else _was_seen(entry, window)):
             return f"may not evict {entry.ref}, which {_why_kept(entry, window)}"
         named.add(entry)
     return None
+
+
+def _was_seen(entry: Entry, window: WorkingSet) -> bool:
+    return entry.turn < window.turn and entry in window.intact
 
 
 def _is_sound_eviction(decision: object) -> bool:

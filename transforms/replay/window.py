@@ -64,7 +64,9 @@ class Window:
     @property
     def candidates(self) -> list[Entry]:
         """What may be evicted now, oldest first."""
-        return list(filter(self.may_evict, self._eligible))
+        last_old = self.turn - self._protected_turns
+        old = [entry for entry in self._eligible if entry.turn <= last_old]
+        return [entry for entry in old if not entry.is_error or self.may_evict(entry)]
 
     @property
     def references(self) -> References:
