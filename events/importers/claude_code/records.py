@@ -102,29 +102,32 @@ class Progress(msgspec.Struct, gc=False, rename="camel"):
 
 
 class Line(msgspec.Struct, gc=False, rename="camel"):
-    """Any line. Only those of the conversation have a `uuid`."""
+    """Any line. Only those of the conversation have a `uuid`.
 
-    type: str = ""
-    subtype: str | None = None
-    uuid: str | None = None
+    The common fields are in the order written, which is where the decoder looks first.
+    """
+
     parent_uuid: str | UnsetType | None = UNSET
-    session_id: str | None = None
-    agent_id: str | None = None
     is_sidechain: bool | None = None
-    forked_from: ForkedFrom | None = None
-    timestamp: Any = None
-    version: str | None = None
-    cwd: str | None = None
-    git_branch: str | None = None
-
     message: ApiMessage | str | None = None
     request_id: str | None = None
+    type: str = ""
+    uuid: str | None = None
+    timestamp: Any = None
+    tool_use_result: ResultDetails | str | list[Raw] | float | bool | None = None
+    cwd: str | None = None
+    session_id: str | None = None
+    version: str | None = None
+    git_branch: str | None = None
+
+    subtype: str | None = None
+    agent_id: str | None = None
+    forked_from: ForkedFrom | None = None
     advisor_model: str | None = None
     is_api_error_message: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     origin: Sender | str | None = None
-    tool_use_result: ResultDetails | str | list[Raw] | float | bool | None = None
 
     content: Any = None
     attachment: dict[str, Any] | None = None

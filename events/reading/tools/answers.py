@@ -40,7 +40,8 @@ class Answer(msgspec.Struct, gc=False):
 def answer_to(
     actions: Sequence[Action], cwd: str | None, result: str, failed: bool, exit_code: int | None
 ) -> Answer:
-    answer = Answer(output_of(result), [], [])
+    only_writes = len(actions) == 1 and type(actions[0]) is Write
+    answer = Answer("" if only_writes else output_of(result), [], [])
     for action in actions:
         if isinstance(action, _ON_ONE_PATH):
             if action.path:
