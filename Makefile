@@ -33,6 +33,7 @@ clean:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
 		--requirement requirements-dev.txt --editable .
+	$(BIN)/python -m compileall -q $(FOLDERS)
 	touch $@
 
 # Type checkers cannot follow an editable install's mapping of folders to package names.

@@ -98,9 +98,8 @@ def _ctxfold_round(claude: Path, work: Path) -> dict[str, Measure]:
 
 
 def _print_table(measures: dict[str, Measure], size: int) -> None:
-    print(
-        "\n| Work | Seconds | × ccusage | MB/s | CPU seconds | Peak MiB |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("\n| Work | Seconds | × ccusage | MB/s | CPU seconds | Peak MiB |")
+    print("|---|--:|--:|--:|--:|--:|")
     baseline = measures.get(BASELINE)
     for name, (seconds, cpu_seconds, peak_mib) in measures.items():
         ratio = f"{seconds / baseline.seconds:.2f}" if baseline else "-"

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from ctxfold.schemas.tables import Row, Table
 
-_ARROW_TYPES = {
+_ARROW_TYPES: dict[object, pa.DataType] = {
     str: pa.string(),
     int: pa.int64(),
     float: pa.float64(),

@@ -7,7 +7,6 @@ from ctxfold.transforms.session import Session
 from tests.events.recording.live_support import recorded
 from tests.support import rows_of
 
-
 ROLES = ["system", "user", "assistant", "assistant", "thinking", "injected"]
 
 
