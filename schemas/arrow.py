@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 from datetime import date, datetime
+from operator import attrgetter
 
 import pyarrow as pa
-from msgspec.structs import astuple
 
 from ctxfold.schemas.tables import Row, Table
 
@@ -28,8 +28,6 @@ def arrow_schema(table: Table) -> pa.Schema:
 
 def to_arrow(table: Table, rows: Sequence[Row]) -> pa.Table:
     schema = arrow_schema(table)
-    if not rows:
-        return schema.empty_table()
-    columns = zip(*map(astuple, rows), strict=True)
+    columns = (list(map(attrgetter(name), rows)) for name in table.columns)
     arrays = [pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)]
     return pa.Table.from_arrays(arrays, schema=schema)

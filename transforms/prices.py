@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ctxfold.schemas.settings import Price
@@ -12,6 +13,9 @@ from ctxfold.schemas.settings import Price
 _MILLION = 1e6
 _NO_DATE = datetime(9999, 1, 1, 12, tzinfo=UTC)  # a call without a time gets the latest price
 _BEDROCK_NAME = re.compile(r"(?:[a-z-]+\.)?anthropic\.(.+?)(?:-v\d+(?::\d+)?)?$")
+
+_Steps = tuple[tuple[int, Decimal], ...]
+"""A listed price per million tokens, above each size of prompt."""
 
 
 class Rates(NamedTuple):
@@ -98,25 +102,30 @@ def _listed_tariff(
     if listing is None:
         return None
     prices = listing.get_prices(ts, {"service_tier": service_tier} if service_tier else None)
-    return _tariff_of(prices, listing.context_window)
+    listed = (getattr(prices, f"{name}_mtok") for name in Rates._fields)
+    return _tariff_of(tuple(map(_steps_of, listed)), listing.context_window)
 
 
-def _tariff_of(prices: Any, window_tokens: int | None) -> Tariff | None:
-    listed = {name: getattr(prices, f"{name}_mtok") for name in Rates._fields}
-    if listed["input"] is None or listed["output"] is None:
+def _steps_of(price: Any) -> _Steps:
+    if hasattr(price, "tiers"):
+        return (-1, price.base), *((tier.start, tier.price) for tier in price.tiers)
+    return () if price is None else ((-1, price),)
+
+
+@functools.cache
+def _tariff_of(listed: tuple[_Steps, ...], window_tokens: int | None) -> Tariff | None:
+    steps = dict(zip(Rates._fields, listed, strict=True))
+    if not steps["input"] or not steps["output"]:
         return None
-    starts = {tier.start for price in listed.values() for tier in getattr(price, "tiers", ())}
     tiers = []
-    for start in sorted({-1, *starts}, reverse=True):
-        rates: dict[str, Any] = {name: _rate_above(price, start) for name, price in listed.items()}
+    for start in sorted({start for own in listed for start, _ in own}, reverse=True):
+        rates: dict[str, Any] = {
+            name: float(max(step for step in own if step[0] <= start)[1])
+            for name, own in steps.items()
+            if own
+        }
         tiers.append((start, _rates_of(Price(model="", **rates))))
     return Tariff(tuple(tiers), window_tokens, price_list_version())
-
-
-def _rate_above(price: Any, start: int) -> float | None:
-    if not hasattr(price, "tiers"):
-        return None if price is None else float(price)
-    return float([price.base, *(tier.price for tier in price.tiers if tier.start <= start)][-1])
 
 
 @functools.cache

@@ -5,6 +5,7 @@ share of the tasks, in a process forked after Beam is loaded.
 """
 
 import functools
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,11 @@ from ctxfold.pipelines.processes import can_fork, in_processes
 from ctxfold.pipelines.runners import Runner
 from ctxfold.pipelines.runners.graph import build, load_beam, logging_to, without_step
 from ctxfold.schemas.errors import CtxfoldError
+
+# The graph runs in this process, so it carries only the tasks' numbers: Beam would otherwise pickle
+# and compress the whole plan several times over.
+_WAITING: dict[int, Callable[[], None]] = {}
+_NUMBERS = itertools.count()
 
 
 def run(
@@ -30,13 +36,24 @@ def _run_share(flags: Sequence[str], do: Callable[[Any], None], tasks: Sequence[
     from apache_beam.options.pipeline_options import PipelineOptions
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
+    numbers = [next(_NUMBERS) for _ in tasks]
+    _WAITING.update(
+        {n: functools.partial(do, task) for n, task in zip(numbers, tasks, strict=True)}
+    )
     try:
         with (
             logging_to(logging.NullHandler()),
             # Named outright, because DirectRunner first tries to download Prism.
             beam.Pipeline(FnApiRunner(), PipelineOptions(list(flags))) as pipeline,
         ):
-            build(pipeline, do, tasks)
+            build(pipeline, _do_numbered, numbers)
     except CtxfoldError as error:
         error.args = (without_step(str(error)),)
         raise
+    finally:
+        for number in numbers:
+            del _WAITING[number]
+
+
+def _do_numbered(number: int) -> None:
+    _WAITING[number]()
