@@ -44,7 +44,7 @@ class Transcript:
         self.lines = []
         self.common = {
             "isSidechain": False,
-            "cwd": "/work/kiln",
+            "cwd": "/shed/kiln",
             "sessionId": session,
             "version": "2.1.200",
             "gitBranch": "trunk",

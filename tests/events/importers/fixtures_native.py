@@ -30,7 +30,7 @@ def heatmap(*entries):
     return {"entries": {entry["path"]: entry for entry in entries}}
 
 
-def lean_call(number, timestamp, tool="ctx_read", path="/work/kiln/glaze.py"):
+def lean_call(number, timestamp, tool="ctx_read", path="/shed/kiln/glaze.py"):
     kind = {"type": "ToolCall", "tool": tool, "tokens_original": 100, "tokens_saved": 40}
     return {"id": number, "timestamp": timestamp, "kind": kind | {"duration_ms": 3, "path": path}}
 
@@ -74,7 +74,7 @@ def codetether_session(*messages, updated_at="2026-05-04T10:05:00Z"):
         "id": "kiln-session",
         "created_at": "2026-05-04T10:00:00Z",
         "updated_at": updated_at,
-        "metadata": {"directory": "/work/kiln", "model": "anthropic/claude-sonnet-4-5"},
+        "metadata": {"directory": "/shed/kiln", "model": "anthropic/claude-sonnet-4-5"},
         "agent": "build",
         "messages": [prompt, *messages],
         "tool_uses": [],
@@ -96,12 +96,12 @@ BEFORE_ROOT, AFTER_ROOT = "ba15817bfbacdd4c", "0272239a75c00a39"
 
 
 def write_heatmap(folder):
-    entries = heat("/work/kiln/glaze.py", 3, agent_accesses={"ann": 2}), heat("/work/kiln/a.md", 1)
+    entries = heat("/shed/kiln/glaze.py", 3, agent_accesses={"ann": 2}), heat("/shed/kiln/a.md", 1)
     return write_json(folder / "heatmap.json", heatmap(*entries) | {"note": "an unknown key"})
 
 
 def write_events(folder):
-    hit = {"type": "CacheHit", "path": "/work/kiln/glaze.py", "saved_tokens": 40}
+    hit = {"type": "CacheHit", "path": "/shed/kiln/glaze.py", "saved_tokens": 40}
     remark = {"type": "Anomaly", "detail": "the kiln ran hot"}
     records = [
         lean_call(1, "2026-05-04T23:59:58.100"),

@@ -156,7 +156,7 @@ def test_other_tools_may_put_anything_in_their_results(tmp_path):
     draft = t.draft(tmp_path)
     assert fields(draft, ToolCall, "category") == ["other"] * 5 + ["search", "agent"]
     assert fields(draft, ToolResult, "chars") == [5] * 5 + [2, 2]
-    assert fields(draft, Search, "path") == ["/work/kiln/src"]
+    assert fields(draft, Search, "path") == ["/shed/kiln/src"]
 
 
 @pytest.mark.parametrize(

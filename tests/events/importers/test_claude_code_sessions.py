@@ -108,12 +108,12 @@ def test_unrelated_transcripts_joined_in_one_file_stay_apart(tmp_path):
 
 def test_paths_follow_the_working_folder_by_the_recording_systems_rules(tmp_path):
     t = Transcript(cwd="c:\\work\\kiln")
-    t.tool("Read", {"file_path": "C:/work/kiln\\cone.py"})
+    t.tool("Read", {"file_path": "C:/shed/kiln\\cone.py"})
     t.common["cwd"] = "C:\\work\\kiln\\src"
     t.tool("Read", {"file_path": "..\\cone.py"})
     draft = t.draft(tmp_path)
-    assert draft.events[0].cwd == "C:/work/kiln"
-    assert fields(draft, FileRead, "path") == ["C:/work/kiln/cone.py"] * 2
+    assert draft.events[0].cwd == "C:/shed/kiln"
+    assert fields(draft, FileRead, "path") == ["C:/shed/kiln/cone.py"] * 2
 
 
 def test_a_pull_request_gives_the_remote(tmp_path):
@@ -138,7 +138,7 @@ def test_a_message_that_cannot_be_placed_is_reported(tmp_path):
     source = source_of(t.write(tmp_path))
     [draft] = IMPORTER.read(source)
     assert [(p.line, p.repaired) for p in source.problems] == [(1, False), (3, True)]
-    assert fields(draft, FileRead, "path") == ["/work/kiln/cone.py"]
+    assert fields(draft, FileRead, "path") == ["/shed/kiln/cone.py"]
 
 
 @pytest.mark.parametrize(

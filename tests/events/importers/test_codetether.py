@@ -115,5 +115,5 @@ def test_a_compressed_session_replaces_its_longer_past(tmp_path):
 def test_a_bad_message_costs_only_itself(tmp_path):
     content = codetether_session({"role": 3}, *exchange("c", "read", {"path": "a"}, "x"))
     sessions = sessions_of(write_json(tmp_path / "s.json", content))
-    assert [read.path for read in events_of(FileRead, sessions)] == ["/work/kiln/a"]
+    assert [read.path for read in events_of(FileRead, sessions)] == ["/shed/kiln/a"]
     assert [cause[:10] for cause, _ in problems_of(sessions)] == ["message 2:"]

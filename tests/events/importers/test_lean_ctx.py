@@ -126,7 +126,7 @@ def test_the_heatmap_alone_counts_a_machines_reads(tmp_path):
     write_events(tmp_path)
     write_heatmap(tmp_path)
     counts = {path: row.access_count for path, row in heat_by_path(sessions_of(tmp_path)).items()}
-    assert counts == {"/work/kiln/glaze.py": 3, "/work/kiln/a.md": 1}
+    assert counts == {"/shed/kiln/glaze.py": 3, "/shed/kiln/a.md": 1}
 
 
 def test_a_later_heatmap_replaces_an_earlier_even_if_smaller_and_not_the_reverse(tmp_path):

@@ -35,7 +35,7 @@ def words(command):
         "python manage.py test",
         "node --test",
         "bin/test sympy/core",
-        "python /work/sympy/bin/test -k x",
+        "python /shed/sympy/bin/test -k x",
         "./script/test",
         "bash run_tests.sh",
         "bash -lc 'go test ./... && echo done'",

@@ -23,7 +23,7 @@ TOOLS = [
 
 
 def payload(event, **more):
-    return {"hook_event_name": event, "session_id": "main", "cwd": "/work/kiln", **more}
+    return {"hook_event_name": event, "session_id": "main", "cwd": "/shed/kiln", **more}
 
 
 def fire(store, *payloads, flags=()):
