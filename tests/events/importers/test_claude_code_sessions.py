@@ -107,9 +107,9 @@ def test_unrelated_transcripts_joined_in_one_file_stay_apart(tmp_path):
 
 
 def test_paths_follow_the_working_folder_by_the_recording_systems_rules(tmp_path):
-    t = Transcript(cwd="c:\\work\\kiln")
+    t = Transcript(cwd="c:\\shed\\kiln")
     t.tool("Read", {"file_path": "C:/shed/kiln\\cone.py"})
-    t.common["cwd"] = "C:\\work\\kiln\\src"
+    t.common["cwd"] = "C:\\shed\\kiln\\src"
     t.tool("Read", {"file_path": "..\\cone.py"})
     draft = t.draft(tmp_path)
     assert draft.events[0].cwd == "C:/shed/kiln"
