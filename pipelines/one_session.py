@@ -1,7 +1,5 @@
 """Reads one session from the log, for details that the views do not store."""
 
-from datetime import datetime
-
 from ctxfold.events.log.catalog import Catalog, read_session
 from ctxfold.events.log.storage import Storage
 from ctxfold.schemas.errors import StoreError
@@ -12,7 +10,7 @@ from ctxfold.transforms.session import Session
 class _NoPrices(PriceList):
     """Loading the price list would double a query's time."""
 
-    def tariff(self, model: str | None, provider: str | None, ts: datetime | None) -> None:
+    def tariff(self, *call: object, **named: object) -> None:
         return None
 
 
