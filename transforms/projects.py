@@ -24,6 +24,14 @@ _WORKTREE_LAYOUTS = tuple(
         r"(?P<tree>(?P<main>.*?(?P<name>[^/]+))(/\.|/|\.|-)worktrees/.+)",
     )
 )
+_HOME = r"(?:/mnt/[a-z]|[a-z]:|/var)?/(?:home|users)/[^/]+|/root"
+_HOME_FOLDER = re.compile(_HOME, re.IGNORECASE)
+# Folders that hold projects side by side. Work begun in one says nothing about those below it.
+_COMMON_FOLDER = re.compile(
+    rf"/|[a-z]:/?|(?:/private)?/tmp|(?:{_HOME})(?:/(?:code|desktop|dev|developer|documents"
+    r"|downloads|git|github|projects|repos|source|src|work|workspace))*",
+    re.IGNORECASE,
+)
 _NESTED_WORKTREE = re.compile(r"\.claude/worktrees/[^/]+/")
 _REMOTE_HOST = re.compile(r"[a-z+]+://[^/]*/|[^/]+:|[^/]+\.[a-z]+/(?=.+/)")
 
@@ -90,7 +98,7 @@ class _Atlas:
         for start in sorted(starts.values(), key=_recency):
             if checkout := self.checkout(start.root or start.cwd):
                 self.spellings.setdefault(checkout.name.lower(), checkout.name)
-                if start.remote:
+                if start.remote and (start.root or not _is_common(checkout.roots[-1])):
                     self.remote_by_root[checkout.roots[-1]] = normalise_remote(start.remote)
                     self.remotes_by_name[checkout.name.lower()].add(normalise_remote(start.remote))
 
@@ -143,20 +151,30 @@ def _worktree(folder: str) -> _Checkout | None:
     if "worktrees/" in folder or "workspaces/" in folder:
         for layout in _WORKTREE_LAYOUTS:
             if match := layout.fullmatch(folder):
-                roots = filter(None, (match["tree"], match.groupdict().get("main")))
-                return _Checkout(match["name"], tuple(roots), is_worktree=True)
+                name, main = match["name"], match.groupdict().get("main")
+                if main and _is_common(main):  # as in ~/worktrees/shop/fix
+                    name, main = match["tree"].partition("worktrees/")[2].partition("/")[0], None
+                return _Checkout(name, tuple(filter(None, (match["tree"], main))), is_worktree=True)
     return None
 
 
 def _evident_root(start: SessionStart) -> str | None:
-    """A folder that is surely a checkout: found as one, or named after the session's remote."""
-    if start.root or not (start.cwd and start.remote):
-        return start.root
+    """A checkout that the folders below it belong to: found as one, or known by its remote."""
+    if start.root:
+        return None if _HOME_FOLDER.fullmatch(start.root) else start.root
+    if not (start.cwd and start.remote):
+        return None
     repository = normalise_remote(start.remote).rpartition("/")[2]
-    folders = start.cwd.lower().split("/")
-    if folders[-1] == repository or repository not in folders:
-        return start.cwd
-    return "/".join(start.cwd.split("/")[: folders.index(repository) + 1])
+    parts = start.cwd.split("/")
+    above = (
+        "/".join(parts[: at + 1]) for at, part in enumerate(parts) if part.lower() == repository
+    )
+    roots = [start.cwd] if parts[-1].lower() == repository else [*above, start.cwd]
+    return next((root for root in roots if not _is_common(root)), None)
+
+
+def _is_common(folder: str) -> bool:
+    return _COMMON_FOLDER.fullmatch(folder) is not None
 
 
 def _is_inside(folder: str, roots: tuple[str, ...]) -> bool:

@@ -73,3 +73,24 @@ def test_a_checkout_present_at_import_gives_the_root_and_the_remote_without_its_
     [session] = sessions_of(transcript.save(tmp_path))
     assert session.start.remote == "https://git.example.org/acme/shop.git"
     assert (session.place.project, session.place.roots) == ("acme/shop", (str(tmp_path / "work"),))
+
+
+@pytest.mark.parametrize(
+    "common", ["/Users/ann", "/home/ann/code", "C:/Users/ann/Documents/GitHub", "/tmp", "/root"]
+)
+def test_a_remote_met_in_a_folder_of_many_projects_stays_with_its_session(common):
+    starts = {"cwd": common, "remote": "acme/api"}, {"cwd": f"{common}/blog"}, {"cwd": common}
+    assert projects(*starts) == ["acme/api", "blog", common.rpartition("/")[2]]
+
+
+def test_a_home_folder_is_not_the_checkout_of_what_lies_below_it():
+    in_git = {"cwd": "/home/ann", "root": "/home/ann", "remote": "ann/dotfiles"}
+    assert projects(in_git, {"cwd": "/home/ann/blog"}) == ["ann/dotfiles", "blog"]
+    [place] = places({"cwd": "/home/shop/code/shop/src", "remote": "acme/shop"})
+    assert place.roots == ("/home/shop/code/shop",)
+
+
+def test_worktrees_of_several_repositories_in_one_folder_stay_apart():
+    starts = [{"cwd": f"/home/ann/worktrees/{tree}"} for tree in ("shop/a", "shop/b", "blog/a")]
+    starts[0]["remote"] = "acme/shop"
+    assert projects(*starts) == ["acme/shop", "acme/shop", "blog"]
