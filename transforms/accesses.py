@@ -70,16 +70,19 @@ def _take_share(access: Access, share: float) -> None:
 
 
 def _mark_rereads(accesses: Sequence[Access]) -> None:
-    """A file has changed once it is written, or once the same lines come back different."""
+    """A file has changed once it is written, or once the same lines come back different.
+
+    Only answers by the same way are compared: a tool numbers the lines that `cat` prints bare.
+    """
     seen: dict[str, list[Lines]] = {}
-    digests: dict[str, dict[Lines, str]] = defaultdict(dict)
+    digests: dict[str, dict[tuple[str, Lines], str]] = defaultdict(dict)
     for access in accesses:
         event = access.event
         if event.is_error or not isinstance(event, FileRead | FileWrite):
             continue
         lines, known = lines_of(event), digests[event.path]
         if isinstance(event, FileWrite) or (
-            event.digest and known.get(lines, event.digest) != event.digest
+            event.digest and known.get((event.via, lines), event.digest) != event.digest
         ):
             seen.pop(event.path, None)
             known.clear()
@@ -88,7 +91,7 @@ def _mark_rereads(accesses: Sequence[Access]) -> None:
             access.reread_tokens = int(access.tokens * _share_seen(event, earlier))
             seen[event.path] = _merged(earlier, lines)
             if event.digest:
-                known[lines] = event.digest
+                known[event.via, lines] = event.digest
 
 
 def _share_seen(read: FileRead, earlier: list[Lines]) -> float:

@@ -139,3 +139,12 @@ def test_items_add_up_to_every_prompt_and_carrying_to_the_input_bill(groups):
     assert all(span.tokens >= 0 for span in context.spans)
     carried = sum(item.carry_cost_usd for item in context.items.values())
     assert carried == pytest.approx(sum(prompts) * USD_PER_TOKEN)
+
+
+def test_a_file_that_cat_prints_otherwise_than_the_read_tool_has_not_changed():
+    session = session_of(
+        FileRead(path="a", chars=400, digest="numbered"),
+        FileRead(path="a", chars=400, digest="bare", via="shell"),
+        FileRead(path="a", chars=400, digest="changed", via="shell"),
+    )
+    assert [row.reread_tokens for row in rows_of("file_accesses", [session])] == [0, 100, 0]

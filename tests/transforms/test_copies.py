@@ -2,6 +2,8 @@ from datetime import UTC, datetime
 
 from ctxfold.schemas.events import ModelCall
 from ctxfold.transforms.copies import complete_outputs, find_copies
+from tests.support import rows_of, sessions_of
+from tests.transcripts import Transcript
 
 
 def calls(session, *minutes, output_tokens=1):
@@ -31,3 +33,13 @@ def test_a_copy_completes_the_output_of_an_original_that_was_cut_short():
     family = {"a": calls("a", 1), "b": calls("b", 1, output_tokens=70)}
     complete_outputs(family)
     assert family["a"][0].output_tokens == 70
+
+
+def test_a_fork_starts_with_its_own_first_event(tmp_path):
+    original, fork = Transcript("a").prompt().read("a.py"), Transcript("b", start="2026-03-05")
+    fork.lines = [{**line, "sessionId": "b"} for line in original.lines]
+    found = sessions_of(original.save(tmp_path), fork.prompt().read("b.py").save(tmp_path))
+    assert {row.session_id: row.started_at.day for row in rows_of("sessions", found)} == {
+        "a": 2,
+        "b": 5,
+    }

@@ -34,6 +34,8 @@ def fold_session(session: Session) -> Iterator[SessionSummaryRow]:
     start, copies = session.start, session.copies
     own = [e for e in session.events if e.position not in copies] if copies else session.events
     times = [event.ts for event in own if event.ts]
+    if start.ts and any(session.events[at].ts == start.ts for at in copies):
+        times = times[1:] or times  # the start has the time of the copied history
     calls = [call for call in session.calls if not call.is_copy]
     costs = [usd for call in calls if (usd := call.cost_usd) is not None]
     yield SessionSummaryRow(
