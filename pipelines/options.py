@@ -11,6 +11,7 @@ from ctxfold.events.log.catalog import open_catalog
 from ctxfold.events.log.live import open_segments
 from ctxfold.events.log.storage import Storage, open_storage, store_location
 from ctxfold.pipelines.runners import RUNNERS, Runner
+from ctxfold.schemas.tables import tables
 from ctxfold.sinks.damage import warn_if_incomplete
 from ctxfold.sinks.filters import Filter, parse_window
 from ctxfold.sinks.output import FORMATS, note
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+
+_NAMES_SHOWN = 12
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -138,5 +141,24 @@ def why_empty(database: "Database", what: str) -> str:
     if not database.snapshot.parts:
         return f"No {what}: nothing has been folded yet."
     if database.where != Filter(timezone=database.where.timezone):
-        return f"No {what} match these filters."
+        return f"No {what} match these filters.{_unknown_name(database)}"
     return f"No {what} in this store."
+
+
+def _unknown_name(database: "Database") -> str:
+    """The store's own agents or projects, if the one asked for is not among them."""
+    for column in ("agent", "project"):
+        if (name := getattr(database.where, column)) is None:
+            continue
+        asked = Filter(**{column: name}).condition(tables()["sessions"])
+        known = (
+            database.unfiltered()
+            .query(f"""
+            SELECT {column}, bool_or({asked}) FROM sessions WHERE {column} IS NOT NULL
+            GROUP BY ALL ORDER BY count(*) DESC, {column}""")
+            .values
+        )
+        if known and not any(is_asked for _, is_asked in known):
+            names = ", ".join(name for name, _ in known[:_NAMES_SHOWN])
+            return f" The {column}s are: {names}{', ...' if known[_NAMES_SHOWN:] else '.'}"
+    return ""

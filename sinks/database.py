@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
@@ -25,6 +26,16 @@ Parameters = Sequence[object] | Mapping[str, object] | None
 
 _WORD = re.compile(r"\w+")
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|pragma|sqlite_master)\b", re.I)
+_ZONES_BY_MINUTES = {
+    -570: "Pacific/Marquesas",
+    210: "Asia/Tehran",
+    270: "Asia/Kabul",
+    330: "Asia/Kolkata",
+    345: "Asia/Kathmandu",
+    390: "Asia/Yangon",
+    525: "Australia/Eucla",
+    570: "Australia/Darwin",
+}
 
 
 class Database:
@@ -137,11 +148,18 @@ class Database:
     def _set_zone(self, name: str) -> None:
         offset = parse_zone(name).utcoffset(None)
         if offset is not None and "/" not in name:
-            hours, seconds = divmod(int(offset.total_seconds()), 3600)
-            if seconds:
-                raise UsageError(f"Give the zone {name} by name, such as Asia/Kolkata.")
-            name = f"Etc/GMT{-hours:+d}" if hours else "UTC"  # these names have the sign reversed
+            name = _zone_at(offset // timedelta(minutes=1))
         try:
             self._connection.execute(f"SET TimeZone = {literal(name)}")
         except duckdb.Error:
             raise UsageError(f"Unknown time zone {name!r}.") from None
+
+
+def _zone_at(offset_minutes: int) -> str:
+    """A zone that keeps this offset all year, since DuckDB takes zones by name alone."""
+    hours, minutes = divmod(offset_minutes, 60)
+    if not minutes and -12 <= hours <= 14:
+        return f"Etc/GMT{-hours:+d}" if hours else "UTC"  # these names have the sign reversed
+    if offset_minutes not in _ZONES_BY_MINUTES:
+        raise UsageError("No zone keeps that offset all year. Give a name, such as Europe/Berlin.")
+    return _ZONES_BY_MINUTES[offset_minutes]

@@ -35,10 +35,10 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
             if self.until:
                 tests.append(f"{first} < TIMESTAMPTZ '{self.until.isoformat()}'")
         if self.project is not None and "project" in table.columns:
-            name = literal(self.project.lower())
+            name = f"lower({literal(self.project)})"
             tests.append(f"(lower(project) = {name} OR ends_with(lower(project), '/' || {name}))")
         if self.agent is not None and "agent" in table.columns:
-            tests.append(f"agent = {literal(self.agent)}")
+            tests.append(f"lower(agent) = lower({literal(self.agent)})")
         return " AND ".join(tests) or "true"
 
 
@@ -54,12 +54,14 @@ def parse_window(
     return first, last
 
 
-def _parse_bound(text: str, zone: tzinfo, days_later: int) -> datetime:
+def _parse_bound(text: str, zone: tzinfo, days_later: int) -> datetime | None:
     try:
         if len(text) <= len("2026-01-31"):
             moment = datetime.combine(date.fromisoformat(text) + timedelta(days_later), time())
         else:
             moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except OverflowError:
+        return None  # the calendar's first or last day bounds nothing
+    except ValueError:
         raise UsageError(f"Cannot read the date {text!r}. Write it as 2026-01-31.") from None

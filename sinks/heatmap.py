@@ -89,9 +89,9 @@ def lean_ctx_heatmap(database: Database) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for row in rows.dicts():
         path = paths.resolve(row["path"], row["root"])
-        entry = entries.setdefault(path, defaultdict(int, path=path, last_access=""))
+        entry = entries.setdefault(path, {"path": path, "last_access": ""})
         for name in ("access_count", "total_tokens_saved", "total_original_tokens"):
-            entry[name] += row[name]
+            entry[name] = entry.get(name, 0) + row[name]
         entry["last_access"] = max(entry["last_access"], row["last_access_text"])
         entry["avg_compression_ratio"] = entry["total_tokens_saved"] / (
             entry["total_original_tokens"] or 1

@@ -1,6 +1,7 @@
 """Rows as a table for a person, or as JSON or CSV for a program. Users' text stays text."""
 
 import csv
+import itertools
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -29,7 +30,12 @@ class Rows(NamedTuple):
     values: list[tuple[Any, ...]]
 
     def dicts(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.columns, row, strict=True)) for row in self.values]
+        """A name that repeats, as after a join, gets a suffix: `ts`, `ts_1`."""
+        names: list[str] = []
+        for name in self.columns:
+            spare = (new for n in itertools.count(1) if (new := f"{name}_{n}") not in self.columns)
+            names.append(next(new for new in itertools.chain([name], spare) if new not in names))
+        return [dict(zip(names, row, strict=True)) for row in self.values]
 
 
 def print_rows(

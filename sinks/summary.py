@@ -44,12 +44,15 @@ def _bill(database: Database) -> Iterator[str]:
         SELECT count(*) AS calls, {exact_sum("cost_usd")} AS usd,
             sum(coalesce(input_tokens, 0) + coalesce(cache_read_tokens, 0)
                 + coalesce(cache_write_tokens, 0)) AS sent,
-            coalesce(sum(output_tokens), 0) AS written
+            sum(output_tokens) AS written
         FROM model_calls""")
-    yield (
-        f"{dollars(total['usd'])} for {counted(total['calls'], 'model call')}: "
-        f"{compact(total['sent'])} tokens in, {compact(total['written'])} out"
-    )
+    line = counted(total["calls"], "model call")
+    if total["usd"] is not None:
+        line = f"{dollars(total['usd'])} for {line}"
+    if total["sent"]:
+        line += f": {compact(total['sent'])} tokens in"
+        line += "" if total["written"] is None else f", {compact(total['written'])} out"
+    yield line
     if len(agents) > 1 and total["usd"]:
         yield from _shares([(row["agent"], row["cost_usd"]) for row in agents], "agent")
 
@@ -67,10 +70,12 @@ def _files(database: Database) -> Iterator[str]:
         yield "Dearest files to keep in context"
     elif files := top_files(database, "reads", _ROWS_SHOWN)[0].dicts():
         yield "Most read files"
+    spans_projects = len({file["project"] for file in files}) > 1
     for file in (file for file in files if file["access_count"]):
         usd = "" if file["carry_cost_usd"] is None else dollars(file["carry_cost_usd"])
         reads = counted(file["access_count"], "read")
-        yield f"  {usd:>10}  {reads:>10}  {_shortened(file['path'])}"
+        project = f" ({file['project']})" if spans_projects and file["project"] else ""
+        yield f"  {usd:>10}  {reads:>10}  {_shortened(file['path'] + project)}"
 
 
 def _saving(database: Database) -> Iterator[str]:
@@ -93,11 +98,14 @@ def _shares(amounts: Sequence[tuple[str, float | None]], noun: str) -> Iterator[
     total = sum(usd or 0 for _, usd in amounts)
     shown, rest = list(amounts[:_ROWS_SHOWN]), amounts[_ROWS_SHOWN:]
     if len(rest) > 1:
-        rest = [(counted(len(rest), f"other {noun}"), sum(usd or 0 for _, usd in rest))]
+        priced = [usd for _, usd in rest if usd is not None]
+        rest = [(counted(len(rest), f"other {noun}"), sum(priced) if priced else None)]
     for name, usd in [*shown, *rest]:
-        share = (usd or 0) / total
-        bar = "█" * round(share * _BAR_WIDTH) or "▏"
-        yield f"  {dollars(usd):>10}  {share:>4.0%}  {name:<18} {bar}"
+        if usd is None:
+            yield f"  {dollars(usd):>10}  {'':4}  {name}"
+        else:
+            bar = "█" * round(usd / total * _BAR_WIDTH) or "▏"
+            yield f"  {dollars(usd):>10}  {usd / total:>4.0%}  {name:<18} {bar}"
 
 
 def _shortened(path: str) -> str:

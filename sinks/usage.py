@@ -71,6 +71,22 @@ def print_usage(database: Database, by: str, output_format: str, empty: str) -> 
     print_rows(rows, output_format, empty=empty, headings=_HEADINGS)
     for caveat in cost_caveats(database):
         note(caveat)
+    if by == "cause":
+        _note_cut_days(database)
+
+
+def _note_cut_days(database: Database) -> None:
+    """Causes are stored by session and UTC day, so a window can only take or leave such a day."""
+    sums = database.one(f"""SELECT
+        (SELECT coalesce({exact_sum("cost_usd")}, 0) FROM context_costs) AS causes,
+        (SELECT coalesce({exact_sum("cost_usd")}, 0) FROM model_calls) AS calls""")
+    if (database.where.since or database.where.until) and dollars(sums["causes"]) != dollars(
+        sums["calls"]
+    ):
+        note(
+            f"Causes go by whole UTC days of a session, so they add up to {dollars(sums['causes'])}"
+            f" where the calls between these times cost {dollars(sums['calls'])}."
+        )
 
 
 def cost_caveats(database: Database) -> list[str]:
@@ -80,7 +96,8 @@ def cost_caveats(database: Database) -> list[str]:
             list_sort(list(DISTINCT coalesce(model, 'unknown model')) FILTER (unpriced)) AS models,
             count(*) FILTER (NOT has_usage) AS without_usage,
             count(*) FILTER (output_is_partial) AS partial
-        FROM (SELECT *, coalesce(input_tokens, output_tokens) IS NOT NULL AS has_usage,
+        FROM (SELECT *, coalesce(input_tokens, cache_read_tokens, cache_write_tokens, output_tokens)
+                IS NOT NULL AS has_usage,
             has_usage AND cost_usd IS NULL AS unpriced FROM model_calls)""")
     names = found["models"] or []
     models = ", ".join(names[:3]) + (", ..." if names[3:] else "")

@@ -74,19 +74,20 @@ def command(
         print_rows(rows, plain_format, empty="Every file has been read.")
         Excerpt(rows, len(paths)).note_left_out()
     elif directories:
-        _print_ranking(database, heatmap.top_directories(database, by, limit), output_format)
-    else:
         _print_ranking(
-            database, heatmap.top_files(database, by, limit, barely_compressed), output_format
+            database, heatmap.top_directories(database, by, limit), output_format, "file reads"
         )
+    else:
+        what = "barely compressed files" if barely_compressed else "file reads"
+        ranking = heatmap.top_files(database, by, limit, barely_compressed)
+        _print_ranking(database, ranking, output_format, what)
 
 
-def _print_ranking(database: Database, ranking: Excerpt, output_format: str) -> None:
+def _print_ranking(database: Database, ranking: Excerpt, output_format: str, what: str) -> None:
     rows, total = ranking
-    if output_format in ("json", "csv"):
-        print_rows(rows, output_format, empty=why_empty(database, "such file reads"))
-    elif not rows.values:
-        print(why_empty(database, "such file reads"))
+    if output_format in ("json", "csv") or not rows.values:
+        empty = "" if rows.values else why_empty(database, what)
+        print_rows(rows, "table" if output_format == "text" else output_format, empty=empty)
     elif output_format == "text":
         print(
             *file_report(rows, total) if "path" in rows.columns else directory_report(rows),

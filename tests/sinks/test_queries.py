@@ -95,3 +95,41 @@ def test_mistakes_get_a_message(arguments, status, message):
 
 def test_an_empty_view_says_why():
     assert "match these filters" in ctxfold("heatmap", "--since", "2027-01-01").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [(["--agent", "claude"], "The agents are: claude-code."),
+     (["--project", "shoop", "--agent", "Claude-Code"], "The projects are: shop, tool."),
+     (["--project", "shop", "--since", "2027-01-01"], "match these filters.")],
+)  # fmt: skip
+def test_a_name_that_the_store_lacks_is_answered_with_those_that_it_has(flags, names):
+    assert ctxfold("usage", *flags).stdout.endswith(f"{names}\n")
+
+
+def test_an_offset_with_minutes_is_a_zone_and_the_calendars_ends_bound_nothing():
+    [row] = ctxfold_json("sql", "SELECT min(ts) AS ts FROM model_calls WHERE project = 'shop'",
+                         "--timezone", "+05:30")  # fmt: skip
+    assert (row["ts"][:16], row["ts"][-6:]) == ("2026-03-03T05:29", "+05:30")
+    assert calls_by_day("--since", "0001-01-01", "--until", "9999-12-31") == calls_by_day()
+
+
+def test_json_keeps_columns_that_share_a_name():
+    assert ctxfold_json("sql", "SELECT 1 AS a, 2 AS a, 3 AS a_1, 4 AS a") == [
+        {"a": 1, "a_2": 2, "a_1": 3, "a_3": 4}
+    ]
+
+
+def test_causes_say_when_a_window_cuts_through_a_day(tmp_path):
+    Transcript().prompt().read("a.py", "b.py").save(tmp_path / "in")
+    store = ("--store", tmp_path / "store")
+    ctxfold("run", tmp_path / "in", *store)
+    by_cause = ("usage", "--by", "cause", *store, "--until")
+    assert "whole UTC days" in ctxfold(*by_cause, "2026-03-02T09:00:30").stderr
+    assert "whole UTC days" not in ctxfold(*by_cause, "2026-03-02").stderr
+
+
+def test_the_summary_of_unpriced_calls_names_no_sum(tmp_path):
+    path = Transcript(model="home-made").prompt().read("a.py").save(tmp_path / "in")
+    said = ctxfold("run", path, "--store", tmp_path / "store").stdout
+    assert "\n1 model call: 1k tokens in, 20 out\n" in said
