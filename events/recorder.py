@@ -328,15 +328,19 @@ class Recorder:
         self._on_event = None
 
     def _store(self, event: E) -> E:
-        with self._writer.lock:
+        writer = self._writer
+        writer.lock.acquire()  # `with` costs a twentieth of an event
+        try:
             if self._is_closed:
                 raise UsageError("This recorder is closed.")
-            event = self._writer.append_under_lock(self._session, event)
+            event = writer.append_under_lock(self._session, event)
             self._untallied.append(event)
             if len(self._untallied) > _MOST_UNTALLIED_EVENTS:
                 self._tally_up()
             if self._on_event:
                 self._on_event(event)
+        finally:
+            writer.lock.release()
         return event
 
     def _tally_up(self) -> None:

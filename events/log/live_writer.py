@@ -31,7 +31,6 @@ _MOST_BUFFERED_EVENTS = 8192
 _MOST_BUFFERED_SECONDS = 1.0
 _encode = msgspec.json.Encoder().encode
 _decode: Callable[[bytes], Any] = msgspec.json.Decoder(AnyEvent).decode
-_now = datetime.now
 _REFUSALS = (msgspec.MsgspecError, TypeError, ValueError)
 
 
@@ -62,6 +61,7 @@ class LiveWriter:
         self._unflushed: dict[str, _Stream] = {}
         self._buffered = 0
         self._flushed_ns = 0
+        self._now_ms, self._now = 0, datetime.fromtimestamp(0, UTC)
         self._timer: threading.Timer | None = None
 
     def start(self, start: SessionStart) -> SessionStart:
@@ -93,7 +93,9 @@ class LiveWriter:
         force_setattr(event, "session", session)
         force_setattr(event, "position", position := stream.position + 1)
         if event.ts is None:
-            force_setattr(event, "ts", _now(UTC))
+            if (now_ms := time.time_ns() // 1_000_000) != self._now_ms:  # a datetime is dear
+                self._now_ms, self._now = now_ms, datetime.fromtimestamp(now_ms / 1000, UTC)
+            force_setattr(event, "ts", self._now)
         try:
             line = _encode(event)
             _decode(line)
@@ -140,7 +142,7 @@ class LiveWriter:
             stream.start = replace(stream.start, ts=first.ts)
 
     def _frame(self, stream: _Stream) -> bytes:
-        start = replace(stream.start, ts=stream.start.ts or _now(UTC))
+        start = replace(stream.start, ts=stream.start.ts or datetime.now(UTC))
         lines = b"\n".join([_encode(start), *stream.lines, b""])
         progress = (self._flushed_ns, self._number)
         revision = Revision(
