@@ -33,8 +33,8 @@ _PROBLEMS_SHOWN = 100
 class ImportReport(msgspec.Struct, kw_only=True):
     """What an import did. `problems` holds the first of them; the `problems` table has all.
 
-    `skipped_records` includes those of unchanged files. `sessions` are the ids of those that are
-    new or changed.
+    `skipped_records` includes the `known_problems` of unchanged files. `sessions` are the ids of
+    those that are new or changed.
     """
 
     files_by_format: Counter[str] = msgspec.field(default_factory=Counter)
@@ -46,6 +46,7 @@ class ImportReport(msgspec.Struct, kw_only=True):
     forgotten_sessions: int = 0
     sessions_outside_dates: int = 0
     skipped_records: int = 0
+    known_problems: int = 0
     repaired_records: int = 0
     problems: list[Problem] = msgspec.field(default_factory=list)
 

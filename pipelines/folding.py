@@ -15,6 +15,7 @@ from ctxfold.pipelines.runners import Runner
 from ctxfold.pipelines.versions import overall_version, view_version
 from ctxfold.schemas.arrow import arrow_schema, to_arrow
 from ctxfold.schemas.errors import DamageError
+from ctxfold.schemas.events.base import count_sessions
 from ctxfold.schemas.settings import Settings
 from ctxfold.schemas.tables import Row, tables
 from ctxfold.sinks.cache import keep_sessions
@@ -84,7 +85,7 @@ def fold(
         is_published = _finish(storage, number + 1, snapshot, reusable, families, versions)
         discard_receipts(storage, tasks)
         if is_published:
-            return sum(len(family.members) for task in tasks for family in task.families)
+            return count_sessions(m.session for t in tasks for f in t.families for m in f.members)
 
 
 def view_versions(settings: Settings) -> dict[str, str]:

@@ -76,6 +76,7 @@ def import_paths(
         if record and intact.issuperset(record.sessions):
             report.unchanged_files += 1
             report.skipped_records += record.skipped_records
+            report.known_problems += record.skipped_records
         elif since and 0 < file.modified_ns < (since - _CLOCK_SKEW).timestamp() * 1e9:
             report.sessions_outside_dates += 1
         else:

@@ -30,7 +30,9 @@ class _Commands(click.Group):
         except CtxfoldError as error:
             note(f"Error: {error}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, RuntimeError) as error:
+            if not _is_interrupt(error):
+                raise
             note("Interrupted. Nothing stored is lost; run the command again to finish.")
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
@@ -38,6 +40,13 @@ class _Commands(click.Group):
         except OSError as error:
             note(f"Error: {error.filename or 'input or output'}: {error.strerror or error}")
             ctx.exit(1)
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """DuckDB and Beam wrap Ctrl-C in errors of their own."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _modules() -> dict[str, str]:

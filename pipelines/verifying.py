@@ -15,6 +15,7 @@ from ctxfold.events.settings import read_settings
 from ctxfold.pipelines.folding import fold_families, roll_up, view_versions
 from ctxfold.pipelines.progress import Progress
 from ctxfold.schemas.errors import DamageError
+from ctxfold.schemas.events.base import count_sessions
 from ctxfold.sinks.snapshots import Snapshot, latest_snapshot, read_file, view_manifests
 from ctxfold.transforms.families import plan_families
 
@@ -50,7 +51,9 @@ def verify(storage: Storage, progress: Progress) -> Verdict:
     catalog = open_catalog(storage)
     frames = sum(map(len, catalog.sessions.values()))
     number, snapshot = latest_snapshot(storage)
-    verdict = Verdict(list(_log_faults(catalog, snapshot)), frames, len(catalog.sessions))
+    verdict = Verdict(
+        list(_log_faults(catalog, snapshot)), frames, count_sessions(catalog.sessions)
+    )
     verdict.faults += _view_file_faults(storage, snapshot)
     if not verdict.faults:
         _compare_views(catalog, snapshot, verdict, progress)
@@ -135,7 +138,9 @@ def _compare_views(
                 sessions = [member.session for family in families for member in family.members]
                 cause = f"the rows of {name} differ from the log"
                 verdict.faults.append(Fault(file.key if file else name, cause, sessions, _REFOLD))
-    verdict.unfolded_sessions = sum(len(family.members) for family in unfolded.values())
+    verdict.unfolded_sessions = count_sessions(
+        m.session for f in unfolded.values() for m in f.members
+    )
     if snapshot.rollups and not unfolded:
         for name, rows in roll_up(storage, snapshot).items():
             file = snapshot.rollups[name]

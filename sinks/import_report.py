@@ -33,7 +33,10 @@ def print_import_report(report: ImportReport) -> None:
 def _note_problems(report: ImportReport) -> None:
     counts = {
         "unrecognised file": report.unrecognised_files,
-        "skipped record": report.skipped_records - report.unrecognised_files,
+        "skipped record": report.skipped_records
+        - report.unrecognised_files
+        - report.known_problems,
+        "known problem": report.known_problems,
         "repaired record": report.repaired_records,
     }
     if any(counts.values()):

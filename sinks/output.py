@@ -3,16 +3,16 @@
 import csv
 import itertools
 import re
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-if TYPE_CHECKING:
-    from rich.console import Console
+from ctxfold.sinks.layout import table_lines
 
 FORMATS = ("table", "json", "csv")
 MOST_TABLE_ROWS = 1000
@@ -20,9 +20,6 @@ MOST_TABLE_ROWS = 1000
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
-_UNBROKEN_CHARS = 19  # a narrow terminal folds long text, never numbers, times or names
-_GAP = 2
-_UNBOUNDED_WIDTH = 100_000
 
 
 class Rows(NamedTuple):
@@ -62,14 +59,6 @@ def note(text: str) -> None:
     """A remark for the person, kept off standard output."""
     sys.stdout.flush()
     print("\n".join(map(printable, text.splitlines())), file=sys.stderr)
-
-
-def console() -> "Console":
-    """Interprets nothing in what it prints, and cuts nothing off when output is not a terminal."""
-    from rich.console import Console
-
-    width = None if sys.stdout.isatty() else _UNBOUNDED_WIDTH
-    return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def printable(text: str) -> str:
@@ -114,39 +103,14 @@ def csv_cell(value: Any) -> Any:
 
 
 def _print_table(rows: Rows, headings: Mapping[str, str]) -> None:
-    from rich import box
-    from rich.table import Table
-
     shown = rows.values[:MOST_TABLE_ROWS]
     titles = [printable(headings.get(name, name)) for name in rows.columns]
     cells = [list(map(_table_cell, rows.columns, row)) for row in shown]
-    screen = console()
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for index, width in enumerate(_column_widths(titles, cells, screen.width)):
-        is_numeric = any(_is_number(row[index]) for row in shown)
-        side: Literal["left", "right"] = "right" if is_numeric else "left"
-        table.add_column(titles[index], justify=side, width=width, overflow="fold")
-    for row in cells:
-        table.add_row(*row)
-    screen.width = _UNBOUNDED_WIDTH  # the widths are settled; what still overflows is not cut
-    screen.print(table, crop=False)
+    is_numeric = [any(map(_is_number, column)) for column in zip(*shown, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    print("\n".join(table_lines(titles, cells, is_numeric, room)))
     if left_out := len(rows.values) - len(shown):
         note(f"{counted(left_out, 'more row')} left out; --format csv or json prints all.")
-
-
-def _column_widths(titles: list[str], cells: list[list[str]], room: int) -> list[int]:
-    """To fit the terminal, headings wrap first and then the widest text."""
-    from rich.cells import cell_len
-
-    widths = [max(1, *map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
-    room -= _GAP * (len(widths) - 1)
-    if sum(widths) > room:
-        words = [max(title.split(), key=len, default="") for title in titles]
-        widths = [max(1, *map(cell_len, column)) for column in zip(words, *cells, strict=True)]
-        widths = [min(width, max(room, _UNBROKEN_CHARS)) for width in widths]
-    while sum(widths) > room and max(widths) > _UNBROKEN_CHARS:
-        widths[widths.index(max(widths))] -= 1
-    return widths
 
 
 def _is_number(value: object) -> bool:

@@ -5,13 +5,16 @@ from pathlib import Path
 import click
 
 from ctxfold.events.log.catalog import Catalog, start_of
-from ctxfold.events.log.storage import data_folder, open_storage
+from ctxfold.events.log.storage import Storage, data_folder, open_storage
 from ctxfold.events.reading.options import ImportOptions
+from ctxfold.events.settings import read_settings
 from ctxfold.pipelines.commands.run import run
 from ctxfold.pipelines.import_options import ImportRequest
 from ctxfold.pipelines.options import cores
+from ctxfold.pipelines.progress import progress_bar
 from ctxfold.pipelines.runners import Runner
 from ctxfold.schemas.errors import UsageError
+from ctxfold.schemas.replay import STANDARD_RULES, Plan
 from ctxfold.sinks.database import Database
 
 _MACHINE = "ctxfold-demo"
@@ -38,15 +41,25 @@ def command(store: str | None, out: str | None) -> None:
         raise UsageError(
             f"{storage.location} holds real sessions. Give the demo a store of its own."
         )
+    runner = Runner(workers=cores())
     with tempfile.TemporaryDirectory(prefix="ctxfold-demo-") as folder:
         write_samples(Path(folder))
-        run(
-            ImportRequest((folder,), ImportOptions(machine=_MACHINE)),
-            Runner(workers=cores()),
-            storage,
-        )
+        run(ImportRequest((folder,), ImportOptions(machine=_MACHINE)), runner, storage)
+    _replay_presets(storage, runner)
     beside_store = Path(storage.location if "://" not in storage.location else ".", "report.html")
     report = Path(out) if out else beside_store
     write_report(Database(storage), report)
     print(f"\nThe report is {report}")
     print(f"To explore: ctxfold heatmap --store {shlex.quote(storage.location)}")
+
+
+def _replay_presets(storage: Storage, runner: Runner) -> None:
+    """So that the report has policies to compare."""
+    from ctxfold.pipelines.replaying import cache_rows, replay_store
+    from ctxfold.transforms.replay.runs import RULES
+
+    rules, catalog = RULES[STANDARD_RULES], Catalog(storage)
+    plan = Plan(policies=rules.default_policies, options=rules.default_options)
+    with progress_bar() as progress:
+        outcomes = replay_store(catalog, read_settings(storage), plan, None, runner, progress)
+    cache_rows(catalog, plan, outcomes)

@@ -1,5 +1,6 @@
 """What every event has."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
@@ -17,6 +18,11 @@ _IMAGE_TOKENS = 1500
 
 NO_PARENT = -1
 """The `parent` of an event that starts a branch from an empty context."""
+
+
+def count_sessions(ids: Iterable[str]) -> int:
+    """Stand-ins are no sessions to a user."""
+    return sum(not session.startswith(STAND_IN_PREFIX) for session in ids)
 
 
 class Event(

@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 
 import pytest
 
@@ -133,3 +135,20 @@ def test_the_summary_of_unpriced_calls_names_no_sum(tmp_path):
     path = Transcript(model="home-made").prompt().read("a.py").save(tmp_path / "in")
     said = ctxfold("run", path, "--store", tmp_path / "store").stdout
     assert "\n1 model call: 1k tokens in, 20 out\n" in said
+
+
+def test_ctrl_c_in_a_long_query_is_no_traceback():
+    script = """import signal, threading, os
+from ctxfold.pipelines.main import main
+from ctxfold.sinks.database import Database
+signal.signal(signal.SIGINT, signal.default_int_handler)
+query = Database.query
+def interrupted(*arguments):
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    return query(*arguments)
+Database.query = interrupted
+main()"""
+    endless = "SELECT sum(hash(range)) FROM range(1000000000000)"
+    command = [sys.executable, "-c", script, "sql", endless]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.split(".")[0]) == (130, "Interrupted")
