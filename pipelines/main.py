@@ -14,6 +14,7 @@ from ctxfold.schemas.errors import CtxfoldError, UsageError
 from ctxfold.sinks.output import note
 
 _INTERRUPTED = 130
+_DUCKDB_INTERRUPTED = "Query interrupted"  # its only sign of Ctrl-C
 
 
 class _Commands(click.Group):
@@ -31,7 +32,7 @@ class _Commands(click.Group):
             note(f"Error: {error}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
         except (KeyboardInterrupt, RuntimeError) as error:
-            if not _is_interrupt(error):
+            if isinstance(error, RuntimeError) and str(error) != _DUCKDB_INTERRUPTED:
                 raise
             note("Interrupted. Nothing stored is lost; run the command again to finish.")
             ctx.exit(_INTERRUPTED)
@@ -40,13 +41,6 @@ class _Commands(click.Group):
         except OSError as error:
             note(f"Error: {error.filename or 'input or output'}: {error.strerror or error}")
             ctx.exit(1)
-
-
-def _is_interrupt(error: BaseException | None) -> bool:
-    """DuckDB and Beam wrap Ctrl-C in errors of their own."""
-    while error and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _modules() -> dict[str, str]:
