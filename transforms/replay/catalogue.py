@@ -41,7 +41,7 @@ class PolicySpec:
 
 @dataclass(frozen=True)
 class Choice:
-    """A policy with the settings that differ from its defaults."""
+    """A policy with the settings that were given for it."""
 
     name: str
     spec: PolicySpec
@@ -50,6 +50,11 @@ class Choice:
     @property
     def label(self) -> str:
         return " ".join([self.name, *(f"{name}={value}" for name, value in self.settings.items())])
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        defaults = self.spec.defaults
+        return {name: value for name, value in self.settings.items() if value != defaults[name]}
 
     def instantiate(self, seed: int, foresight: Foresight) -> Policy:
         if not inspect.isclass(self.spec.policy):
@@ -76,14 +81,10 @@ def choose(
             parsed = (_value(text, default, target) for text in values.split(","))
             grids[name][setting] = list(dict.fromkeys(parsed))
     return [
-        Choice(name, spec, _changed(dict(zip(grids[name], values, strict=True)), spec))
+        Choice(name, spec, dict(zip(grids[name], values, strict=True)))
         for name, spec in specs.items()
         for values in itertools.product(*grids[name].values())
     ]
-
-
-def _changed(settings: dict[str, Any], spec: PolicySpec) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value != spec.defaults[name]}
 
 
 def _value(text: str, default: object, setting: str) -> object:
@@ -126,7 +127,7 @@ def _users_policy(name: str, known: Mapping[str, PolicySpec]) -> PolicySpec:
             f"Policy {name} cannot be loaded: {error}. Check its name, and that its module is in "
             "the current folder or on PYTHONPATH."
         ) from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise PolicyError(f"Loading policy {name} raised {error!r}.") from error
     if not callable(policy):
         raise UsageError(f"Policy {name} must be a function or a class that takes a window.")

@@ -120,16 +120,19 @@ def replay(recording: Recording, choice: Choice, budget_tokens: int | None) -> P
     window = playback.window
     try:
         policy = choice.instantiate(playback.options.seed, playback.next_need)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _failure(choice, recording, _raised(error)) from error
     for _ in playback.checks():
         try:
-            decisions = list(policy(window) or ())
-        except Exception as error:
+            answer: Any = policy(window)
+            decisions = list(answer or ())
+        except (Exception, SystemExit) as error:
             raise _failure(choice, recording, _raised(error)) from error
         window.arrivals = []
         keep_tokens = None
         if decisions:
+            if isinstance(answer, Evict | Summarise):  # tuples, which would be taken apart
+                raise _failure(choice, recording, "returned a bare decision: put it in a list")
             if fault := _fault_in(decisions, window, choice.spec.is_guarded):
                 raise _failure(choice, recording, fault)
             _evict([d for d in decisions if isinstance(d, Evict)], playback, policy)
@@ -202,7 +205,7 @@ def _why_kept(entry: Entry, window: WorkingSet) -> str:
     return f"{why}. Choose from window.candidates"
 
 
-def _raised(error: Exception) -> str:
+def _raised(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"raised {error!r} at {Path(frame.filename).name}:{frame.lineno}"
 

@@ -30,7 +30,7 @@ class Runs:
         usual = asdict(rules.default_options)
         options = {name: own for name, own in asdict(plan.options).items() if own != usual[name]}
         self._settings = [
-            json.dumps(options | dict(choice.settings), sort_keys=True, separators=(",", ":"))
+            json.dumps(options | choice.changed_settings, sort_keys=True, separators=(",", ":"))
             for choice, _ in self._runs
         ]
 

@@ -11,13 +11,19 @@ from tests.support import ctxfold, ctxfold_json, shared
 
 CLIO = ("--rules", "clio-0.3.4")
 OWN_POLICIES = """
-    from ctxfold.transforms.replay import Evict
+    from ctxfold.transforms.replay import Evict, Summarise
 
     def oldest(window, count=1):
         return [Evict(entry, "mine") for entry in window.candidates[:count]]
 
     def raises(window):
         return 1 / 0
+
+    def exits(window):
+        raise SystemExit(0)
+
+    def bare(window):
+        return Summarise()
 
     def newest(window):
         return [Evict(entry, "mine") for entry in list(window.intact)[-1:]]
@@ -77,6 +83,15 @@ def test_the_table_sets_todays_settings_apart_and_states_its_limits(store, tmp_p
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_swept_default_is_named_in_the_label_but_is_no_change_of_settings(ledger):
+    ranked = ctxfold_json(*ledger, "--policy", "compact", "--set", "at_tokens=100000,200000")
+    assert [(row["label"], row["settings"]) for row in ranked] == [
+        ("recorded", "{}"),
+        ("compact at_tokens=100000", '{"at_tokens":100000}'),
+        ("compact at_tokens=200000", "{}"),
+    ]
+
+
 @pytest.mark.parametrize(("rules", "budget"), [(CLIO, 6000), ((), "own")])
 def test_a_users_policy_runs_under_both_rules(ledger, rules, budget):
     own = "--policy", "mine:oldest", "--set", "count=2", "--budget", budget, "--explain", "demo"
@@ -99,6 +114,8 @@ def test_a_users_policy_runs_under_both_rules(ledger, rules, budget):
         (("--budget", 1000), 1, "Raise --budget"),
         (("--agent", "codex"), 1, "No session is left to replay"),
         (("--policy", "mine:raises"), 1, "session demo, policy mine:raises raised ZeroDivision"),
+        (("--policy", "mine:exits"), 1, "session demo, policy mine:exits raised SystemExit(0)"),
+        (("--policy", "mine:bare"), 1, "returned a bare decision: put it in a list"),
         (("--policy", "mine:nonsense"), 1, "returned 'e3' where an Evict"),
         ((*CLIO, "--budget", 3000, "--policy", "mine:newest"), 1, "which is in a protected turn"),
     ],

@@ -3,9 +3,11 @@ import itertools
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from ctxfold.schemas.events import ModelCall
 from ctxfold.schemas.replay import Plan, ReplayOptions
-from ctxfold.transforms.replay import Evict
+from ctxfold.transforms.replay import Evict, Summarise
 from ctxfold.transforms.replay.catalogue import Choice, PolicySpec
 from ctxfold.transforms.replay.engine import replay
 from ctxfold.transforms.replay.policies import POLICIES
@@ -36,6 +38,26 @@ def evicting(schedule):
 
 def extra_usd(conversation, policy):
     return metrics(conversation, policy)["cost_usd"] - metrics(conversation)["cost_usd"]
+
+
+def summarising(turn):
+    return lambda window: [Summarise()] if window.turn + 1 == turn else []
+
+
+def without_usage(conversation, number):
+    events = conversation.events
+    at = [at for at, event in enumerate(events) if isinstance(event, ModelCall)][number - 1]
+    events[at] = ModelCall(ts=events[at].ts, model=conversation.model)
+    return conversation
+
+
+def without_cache(conversation):
+    for at, call in enumerate(conversation.events):
+        if isinstance(call, ModelCall):
+            prompt = call.cache_read_tokens + call.cache_write_tokens
+            plain = {"input_tokens": prompt, "cache_read_tokens": 0, "cache_write_tokens": 0}
+            conversation.events[at] = replace(call, **plain)
+    return conversation
 
 
 def test_recorded_costs_what_was_billed():
@@ -75,6 +97,34 @@ def test_a_missed_need_costs_one_more_call_and_the_content_again():
     evicted = MARKER_TOKENS * WRITE_USD - 5000 * READ_USD
     refetch = 100 * OUTPUT_USD + prompt * READ_USD + 5000 * WRITE_USD
     assert extra_usd(conversation, evicting({3: ["c1"]})) == pytest.approx(evicted + refetch)
+
+
+def test_added_calls_find_no_cache_in_a_session_that_had_none():
+    conversation = without_cache(Conversation().read("/a", 5000).work(1).edit("/a"))
+    prompt, input_usd = OPENING + 10 + MARKER_TOKENS + 20, 3e-6
+    refetch = (prompt + MARKER_TOKENS) * input_usd + 100 * OUTPUT_USD
+    assert extra_usd(conversation, evicting({3: ["c1"]})) == pytest.approx(refetch)
+    summary = (OPENING + 11_000 + 20) * input_usd + 3000 * OUTPUT_USD
+    conversation = without_cache(Conversation().work(3))
+    assert extra_usd(conversation, summarising(3)) == pytest.approx(summary)
+
+
+def test_an_eviction_before_a_call_without_usage_is_paid_for_by_the_next():
+    conversation = without_usage(Conversation().step(5000).step(3000).work(2), 3)
+    rewrite = MARKER_TOKENS * WRITE_USD - 5000 * READ_USD + 3010 * (WRITE_USD - READ_USD)
+    assert extra_usd(conversation, evicting({3: ["c1"]})) == pytest.approx(rewrite)
+
+
+def test_a_missed_need_is_charged_at_a_call_without_usage():
+    conversation = without_usage(Conversation().read("/a", 5000).work(1).edit("/a"), 3)
+    call = (OPENING + 10) * READ_USD + (MARKER_TOKENS + 20) * WRITE_USD + 100 * OUTPUT_USD
+    assert extra_usd(conversation, evicting({3: ["c1"]})) == pytest.approx(call)
+
+
+def test_a_recorded_compaction_takes_a_modelled_summary_with_it():
+    conversation, sizes = Conversation().work(4, 5000).compact(900).work(1), []
+    metrics(conversation, lambda window: sizes.append(window.tokens) or summarising(3)(window))
+    assert sizes[-2:] == [OPENING + 3000 + 2 * 5010, OPENING + 900]
 
 
 def test_what_was_refetched_serves_later_needs():

@@ -44,12 +44,16 @@ def _outlook(rates: Rates | None, write_rate: str, has_expired: bool) -> Cache:
 
 @dataclass(slots=True)
 class Request:
-    """A recorded call with usage. `carried_tokens` of its prompt were in the one before."""
+    """A recorded call with usage. `carried_tokens` of its prompt were in the one before.
+
+    `has_cache` is false if no call of the session to its model read or wrote a cache.
+    """
 
     billed: BilledCall
     write_rate: str
     carried_tokens: int
     has_expired: bool
+    has_cache: bool
 
     def cached_tokens(self, carried: int, opening: int) -> int:
         """How much of a simulated prompt's `carried` tokens the cache still holds.
@@ -73,7 +77,7 @@ class Request:
         if self.billed.tariff is None:
             return 0.0
         rates = self.billed.tariff.rates(prompt)
-        cached = min(cached, prompt)
+        cached = min(cached, prompt) if self.has_cache else 0
         plain = min(prompt - cached, self.billed.event.input_tokens or 0)
         write: float = getattr(rates, self.write_rate)
         return (

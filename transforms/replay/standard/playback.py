@@ -1,6 +1,7 @@
 """One run under ctxfold's own rules: a check before every model call, and every call priced."""
 
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from ctxfold.transforms.replay.standard.turns import Turn
 from ctxfold.transforms.replay.window import Policy, WorkingSet
 
 _REFETCH_OUTPUT_TOKENS = 100
+_NO_EDIT = sys.maxsize
 _CLAUDE_VERSION = re.compile(r"(fable|opus|sonnet|haiku)-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 
 
@@ -35,7 +37,8 @@ class Script(NamedTuple):
 class StandardPlayback(Playback):
     """A budget takes the place of the session's own window, and so of its recorded compactions.
 
-    History that a fork copied is played, since it shapes the context, but never counted.
+    History that a fork copied is played, since it shapes the context, but never counted. A call
+    without usage costs nothing, so the rewrite of an edit before it falls to the next priced call.
     """
 
     def __init__(
@@ -46,8 +49,11 @@ class StandardPlayback(Playback):
         self._script = script
         self._fixed = fixed
         self._turn = script.turns[0]
+        self._pricing = next((turn.request for turn in script.turns if turn.request), None)
         self._refetched: dict[str, Entry] = {}
+        self._summary: Entry | None = None
         self._cached_tokens = 0
+        self._unpaid_edit_at = _NO_EDIT
         self._cost_usd = 0.0
         self._peak_tokens = 0
 
@@ -55,7 +61,10 @@ class StandardPlayback(Playback):
         window = self.window
         for window.turn, turn in enumerate(self._script.turns):
             self._turn, request = turn, turn.request
+            self._pricing = request or self._pricing
             is_replaced = turn.is_compacted and self.has_budget
+            if turn.is_compacted and not is_replaced and self._summary:
+                window.shrink(self._summary, 0)
             for entry, tokens in () if is_replaced else turn.losses:
                 window.shrink(self._refetched.get(entry.ref, entry), tokens)
                 window.shrink(entry, tokens)
@@ -68,11 +77,15 @@ class StandardPlayback(Playback):
             yield
             for entry in turn.needs:
                 self._supply(entry)
-            self._call_model(request.billed.event.output_tokens or 0 if request else 0)
+            if request or turn.is_copy:
+                self._call_model(request.billed.event.output_tokens or 0 if request else 0)
+            else:
+                self._cached_tokens = window.tokens
+                self._peak_tokens = max(self._peak_tokens, window.tokens)
 
     def evicted(self, batch: Batch, policy: Policy) -> None:
         unchanged = batch.tokens_after - batch.cold_prefix_tokens
-        self._cached_tokens = min(self._cached_tokens, unchanged)
+        self._unpaid_edit_at = min(self._unpaid_edit_at, unchanged)
 
     def summarise(self, keep_tokens: int) -> None:
         """Costs a call that reads the context. Whole turns stay, and always the newest."""
@@ -88,14 +101,14 @@ class StandardPlayback(Playback):
             return
         before, kept = window.tokens, history[cut:]
         self._call_model(script.summary_tokens)
-        summary = Entry(
+        summary = self._summary = Entry(
             ref=f"summary-{len(self.summaries) + 1}",
             kind="summary",
             turn=history[cut - 1].turn,
             tokens=script.restart_tokens,
         )
         window.keep([*opening, summary, *kept])
-        self._cached_tokens = opening_tokens
+        self._unpaid_edit_at = opening_tokens
         first_kept = kept[0].ref if kept else None
         self.summaries.append(Summary(window.turn + 1, before, window.tokens, first_kept))
 
@@ -131,17 +144,19 @@ class StandardPlayback(Playback):
             return
         self._call_model(_REFETCH_OUTPUT_TOKENS)
         copy = self._refetched[entry.ref] = replace(entry, turn=window.turn, is_refetch=True)
+        self._unpaid_edit_at = window.tokens
         window.add([copy])
         self.misses.append(Miss(window.turn + 1, entry))
 
     def _call_model(self, output_tokens: int) -> None:
-        turn, tokens = self._turn, self.window.tokens
-        if not turn.is_copy:
-            if turn.request:
-                self._cost_usd += turn.request.cost_usd(tokens, self._cached_tokens, output_tokens)
+        tokens = self.window.tokens
+        if not self._turn.is_copy:
+            if self._pricing:
+                cached = min(self._cached_tokens, self._unpaid_edit_at)
+                self._cost_usd += self._pricing.cost_usd(tokens, cached, output_tokens)
             if tokens > self._peak_tokens:
                 self._peak_tokens = tokens
-        self._cached_tokens = tokens
+        self._cached_tokens, self._unpaid_edit_at = tokens, _NO_EDIT
 
     def _find_cut(self, history: list[Entry], keep_tokens: int) -> int:
         cut, tokens = len(history), 0

@@ -54,7 +54,9 @@ Stays = dict[Item, list[tuple[Entry, int]]]
 def turns_of(session: Session, min_evictable_tokens: int) -> list[Turn]:
     habits, describe = CacheHabits(), _Describer(session, min_evictable_tokens)
     steps = session.context.steps
-    turns = [_turn(step, habits) for step in steps]
+    calls = (step.billed.event for step in steps)
+    cached_models = {c.model for c in calls if c.cache_read_tokens or c.cache_write_tokens}
+    turns = [_turn(step, habits, step.billed.event.model in cached_models) for step in steps]
     stays = _add_arrivals(turns, session.context.spans, describe)
     for own in stays.values():
         for entry, end in own:
@@ -75,12 +77,14 @@ def turns_of(session: Session, min_evictable_tokens: int) -> list[Turn]:
     return turns
 
 
-def _turn(step: Step, habits: CacheHabits) -> Turn:
+def _turn(step: Step, habits: CacheHabits, has_cache: bool) -> Turn:
     billed, request = step.billed, None
     cache = habits.outlook(billed.event.ts)
     if step.is_measured:
         habits.observe(billed.event, billed.tariff and billed.tariff.rates(step.prompt_tokens))
-        request = Request(billed, habits.write_rate, step.prompt_tokens, cache.has_expired)
+        request = Request(
+            billed, habits.write_rate, step.prompt_tokens, cache.has_expired, has_cache
+        )
     is_compacted = bool(step.drops) and any(drop.kind == "compaction" for drop in step.drops)
     return Turn([], [], [], billed.is_copy, is_compacted, billed.event.model, cache, request)
 
