@@ -2,6 +2,7 @@
 
 import inspect
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -35,7 +36,8 @@ copies included. Count with the tables below, which hold each thing once.
 
 
 def commands_page() -> str:
-    root = click.Context(cli, info_name="ctxfold", terminal_width=100, max_content_width=100)
+    widths: dict[str, Any] = {"terminal_width": 100, "max_content_width": 100}
+    root = click.Context(cli, info_name="ctxfold", **widths, **cli.context_settings)
     sections = [COMMANDS_OPENING]
     for name in cli.list_commands(root):
         command = cli.get_command(root, name)

@@ -14,7 +14,6 @@ from ctxfold.schemas.errors import CtxfoldError, UsageError
 from ctxfold.sinks.output import note
 
 _INTERRUPTED = 130
-_DUCKDB_INTERRUPTED = "Query interrupted"  # its only sign of Ctrl-C
 
 
 class _Commands(click.Group):
@@ -31,9 +30,7 @@ class _Commands(click.Group):
         except CtxfoldError as error:
             note(f"Error: {error}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
-        except (KeyboardInterrupt, RuntimeError) as error:
-            if isinstance(error, RuntimeError) and str(error) != _DUCKDB_INTERRUPTED:
-                raise
+        except KeyboardInterrupt:
             note("Interrupted. Nothing stored is lost; run the command again to finish.")
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:

@@ -82,7 +82,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 class Outcome(NamedTuple):
     """A policy's rows at one budget: one for each session, in the same order in every outcome.
 
-    `label` is the policy's name with the settings that were changed.
+    `label` is the policy's name with the settings that were given.
     """
 
     policy: str

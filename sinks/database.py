@@ -98,6 +98,11 @@ class Database:
             except duckdb.Error as error:
                 if not self._move_to_latest_snapshot():
                     raise QueryError(self._explain(error)) from None
+            except RuntimeError as error:
+                if str(error) != "Query interrupted":
+                    raise
+                self._connection.interrupt()  # at Ctrl-C, DuckDB's threads would work on
+                raise KeyboardInterrupt from None
 
     def _move_to_latest_snapshot(self) -> bool:
         """Whether a failure came from files that a later fold has deleted."""

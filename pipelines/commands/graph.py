@@ -15,7 +15,7 @@ _DRAWINGS = {"mermaid": graph_text.mermaid_lines, "dot": graph_text.dot_lines}
 
 @click.command("graph")
 @click.argument("session", required=False)
-@click.option("--refetches", is_flag=True, help="What was read again after each compaction.")
+@click.option("--refetches", is_flag=True, help="What was read again after an eviction.")
 @click.option("--all-pairs", is_flag=True, help="Count every pair of accesses, not the next use.")
 @click.option("--file", default="", metavar="TEXT", help="Only paths that hold this text.")
 @click.option("--kind", type=click.Choice(graph.KINDS), help="Only edges of this kind.")

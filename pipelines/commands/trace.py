@@ -28,7 +28,7 @@ _ROWS = ("session", "call", "event", "miss", *trace.GROUPS)
 @click.argument("session", required=False)
 @click.option("--by", type=click.Choice(_ROWS), help="One row for each; miss is a cache miss.")
 @click.option("--label", metavar="LABEL", help="The events with this label, such as tool_result.")
-@click.option("--budget", type=click.IntRange(0, 2**48), metavar="TOKENS", help="Use this window.")
+@click.option("--budget", type=click.IntRange(0, 10**12), metavar="TOKENS", help="Use this window.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Rows to show; 0 for all.")
 @format_option(*_EXPORTS)
 @view_options

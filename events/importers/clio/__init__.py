@@ -93,7 +93,7 @@ def _measure(source: Source) -> tuple[Draft, Iterator[tuple[Json, LedgerEntry, l
     calls = [records.calls_in(entry) if entry["kind"] == "message" else [] for _, entry in entries]
     facts = Facts(itertools.chain.from_iterable(calls))
 
-    draft = Draft(storable(session), start, source.options)
+    draft = source.draft(storable(session), start)
 
     def measured() -> Iterator[tuple[Json, LedgerEntry, list[Call]]]:
         for (source.line, entry), own_calls in zip(entries, calls, strict=True):
