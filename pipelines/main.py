@@ -1,5 +1,7 @@
 """The `ctxfold` command. Each subcommand is a module of `commands`, imported only when used."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -60,6 +62,7 @@ def cli() -> None:
 def main() -> None:
     # numpy only sorts here, and its idle threads would slow every fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # searching for garbage on the way out is a tenth of a query
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
