@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := schemas events transforms sinks pipelines
+PINNED := --requirement requirements-dev.txt --editable .
 
 .PHONY: demo test test-flink lint docs bench clean
 
@@ -28,11 +29,12 @@ bench: .venv/installed
 clean:
 	rm -rf .venv build *.egg-info
 
+# uv is quick, but only pip knows a mirror that is set in pip's own configuration.
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
-		--requirement requirements-dev.txt --editable .
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --compile-bytecode $(PINNED) \
+		|| $(BIN)/python -m pip install --quiet $(PINNED)
 	$(BIN)/python -m compileall -q $(FOLDERS)
 	touch $@
 
