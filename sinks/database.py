@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
@@ -71,7 +72,7 @@ class Database:
             result = self._connection.execute(sql, parameters)
             return Rows([column[0] for column in result.description or ()], result.fetchall())
 
-        return self._run(sql, fetch)
+        return self._run(sql, lambda: self._interruptibly(fetch))
 
     def one(self, sql: str, parameters: Parameters = None) -> dict[str, Any]:
         """The only row of an aggregate."""
@@ -83,6 +84,15 @@ class Database:
     def batches(self, sql: str, parameters: Parameters = None) -> "pa.RecordBatchReader":
         """The result in bounded memory. Read it to the end before the next query."""
         return self._run(sql, lambda: self._relation(sql, parameters).to_arrow_reader(100_000))
+
+    def _interruptibly(self, fetch: Callable[[], T]) -> T:
+        """DuckDB looks for Ctrl-C only between its tasks, and one task can take hours."""
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(fetch).result()
+            except KeyboardInterrupt:
+                self._connection.interrupt()
+                raise
 
     def _relation(self, sql: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
         relation: duckdb.DuckDBPyRelation | None = self._connection.sql(sql, params=parameters)
