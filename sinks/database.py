@@ -3,8 +3,8 @@
 import glob
 import re
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
