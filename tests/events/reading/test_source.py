@@ -42,7 +42,7 @@ def read(tmp_path, data, shape=dict):
         LINES.rstrip().encode(),
         LINES.replace("\n", "\r\n\r\n").encode(),
         ("\n" + LINES.replace("\n", " \n ")).encode(),
-        gzip.compress(LINES.encode()),
+        gzip.compress(LINES.encode(), mtime=0),  # the bytes are in the id, so no clock
         zstandard.compress(LINES.encode()[:30]) + zstandard.compress(LINES.encode()[30:]),
         "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
         json.dumps(RECORDS).encode(),
