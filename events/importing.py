@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxfold.events.digests import digest
 from ctxfold.events.importers import Importer, importer_for, importers
@@ -15,13 +16,12 @@ from ctxfold.events.log.catalog import Catalog, read_changes, read_session
 from ctxfold.events.log.frames import encode_frame, invalid_events, reads_back
 from ctxfold.events.log.revisions import describe, difference, encode_events
 from ctxfold.events.log.segments import SegmentWriter, SourceRecord
-from ctxfold.events.reading.checkout import find_checkout, without_login
+from ctxfold.events.reading.checkout import with_checkout
 from ctxfold.events.reading.draft import Draft
 from ctxfold.events.reading.inputs import InputFile
 from ctxfold.events.reading.options import ImportOptions
 from ctxfold.events.reading.source import HEAD_BYTES, Source
 from ctxfold.events.reading.splitting import READ_ERRORS
-from ctxfold.schemas import paths
 from ctxfold.schemas.events import Opaque, Problem, SessionStart
 from ctxfold.schemas.events.base import STAND_IN_PREFIX
 
@@ -221,14 +221,8 @@ def _append(
 def _label(draft: Draft) -> None:
     start, options = draft.events[0], draft.options
     assert isinstance(start, SessionStart)
-    cwd = start.cwd and paths.resolve(start.cwd)
-    root, remote = find_checkout(cwd) if cwd else (None, None)
-    remote = start.remote or remote
-    draft.amend(
-        0,
-        cwd=cwd,
-        root=paths.resolve(start.root) if start.root else root,
-        remote=remote and without_login(remote),
+    draft.events[0] = replace(
+        with_checkout(start),
         developer=options.developer or start.developer,
         machine=options.machine or start.machine,
     )

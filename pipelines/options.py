@@ -140,7 +140,7 @@ def why_empty(database: "Database", what: str) -> str:
     """A message for a view with no rows."""
     if not database.snapshot.parts:
         return f"No {what}: nothing has been folded yet."
-    if database.where != Filter(timezone=database.where.timezone):
+    if database.where.leaves_rows_out:
         return f"No {what} match these filters.{_unknown_name(database)}"
     return f"No {what} in this store."
 

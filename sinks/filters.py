@@ -22,6 +22,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     project: str | None = None
     agent: str | None = None
 
+    @property
+    def leaves_rows_out(self) -> bool:
+        """A time zone alone does not."""
+        return self != Filter(timezone=self.timezone)
+
     def condition(self, table: Table) -> str:
         """SQL that keeps the rows of `table`. A session counts if it overlaps the dates."""
         tests = []

@@ -44,8 +44,9 @@ def _note_problems(report: ImportReport) -> None:
         note(f'  Problems: {found}. For all: ctxfold sql "FROM problems"')
     most_telling_first = sorted(report.problems, key=lambda p: (p.cause == UNRECOGNISED, p.source))
     for problem in most_telling_first[:_PROBLEMS_SHOWN]:
-        note(f"    {_place(problem)}: {problem.cause}")
+        note(f"    {describe_problem(problem)}")
 
 
-def _place(problem: Problem) -> str:
-    return f"{problem.source}:{problem.line}" if problem.line else problem.source
+def describe_problem(problem: Problem) -> str:
+    place = f"{problem.source}:{problem.line}" if problem.line else problem.source
+    return f"{place}: {problem.cause}"

@@ -9,7 +9,7 @@ import msgspec
 from ctxfold.schemas.events import Event, FileAccess, FileRead, FileWrite
 from ctxfold.transforms.context import Context, Item
 
-_CHARS_PER_LINE = 40
+CHARS_PER_LINE = 40
 
 Lines = tuple[int, float]
 
@@ -99,7 +99,7 @@ def _share_seen(read: FileRead, earlier: list[Lines]) -> float:
     if not earlier or read.start_line is None:
         return float(bool(earlier))
     if last == math.inf:
-        last = first + read.chars // _CHARS_PER_LINE
+        last = first + read.chars // CHARS_PER_LINE
     shared = sum(max(0, min(last, end) - max(first, start) + 1) for start, end in earlier)
     return shared / (last - first + 1) if last >= first else 0.0
 

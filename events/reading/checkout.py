@@ -5,6 +5,11 @@ import functools
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from ctxfold.schemas import paths
+from ctxfold.schemas.events import SessionStart
+
 _REMOTE_URL = re.compile(r'^\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
 _URL_LOGIN = re.compile(r"(?<=://)[^/]*@")
 
@@ -22,7 +27,20 @@ def find_checkout(cwd: str) -> tuple[str | None, str | None]:
     return None, None
 
 
-def without_login(remote: str) -> str:
+def with_checkout(start: SessionStart) -> SessionStart:
+    """`start` with its folders resolved, and its checkout's root and remote where it had none."""
+    cwd = start.cwd and paths.resolve(start.cwd)
+    root, remote = find_checkout(cwd) if cwd else (None, None)
+    remote = start.remote or remote
+    return replace(
+        start,
+        cwd=cwd,
+        root=paths.resolve(start.root) if start.root else root,
+        remote=remote and _without_login(remote),
+    )
+
+
+def _without_login(remote: str) -> str:
     """A remote's URL can hold a token."""
     return _URL_LOGIN.sub("", remote).partition("?")[0]
 

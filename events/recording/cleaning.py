@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from msgspec.structs import force_setattr, replace
 
 from ctxfold.events import masking
-from ctxfold.events.reading.checkout import find_checkout, without_login
+from ctxfold.events.reading.checkout import with_checkout
 from ctxfold.schemas import paths
 from ctxfold.schemas.errors import UsageError
 from ctxfold.schemas.events import Event, SessionStart
@@ -94,12 +94,4 @@ def located(start: SessionStart) -> SessionStart:
     """`start` with the checkout that holds its working folder, if that is on this machine."""
     if not isinstance(start.session, str) or start.session.startswith(STAND_IN_PREFIX):
         raise UsageError(f"A `session` is text that does not start with '{STAND_IN_PREFIX}'.")
-    cwd = start.cwd and paths.resolve(start.cwd)
-    root, remote = find_checkout(cwd) if cwd else (None, None)
-    remote = start.remote or remote
-    return replace(
-        start,
-        cwd=cwd,
-        root=paths.resolve(start.root) if start.root else root,
-        remote=remote and without_login(remote),
-    )
+    return with_checkout(start)

@@ -38,6 +38,7 @@ from ctxfold.schemas.replay import (
     ReplayOptions,
 )
 from ctxfold.sinks.filters import Filter
+from ctxfold.sinks.import_report import describe_problem
 from ctxfold.sinks.output import counted, note
 from ctxfold.sinks.replay_output import print_outcomes, print_story
 from ctxfold.transforms.replay.runs import RULES, Runs
@@ -133,7 +134,7 @@ def command(
     with progress_bar() as progress:
         if explain:
             story = _explain(explain, paths, plan, storage, runner, progress)
-        elif paths and rules == CLIO_RULES and not _is_filtering(where):
+        elif paths and rules == CLIO_RULES and not where.leaves_rows_out:
             files, missing = find_ledgers(paths)
             outcomes, problems = replaying.replay_ledgers(files, plan, runner, progress)
             _note_unreadable(problems, missing)
@@ -186,10 +187,6 @@ def _budget(text: str) -> int | None:
     return int(size[1]) * _MULTIPLES[size[2]]
 
 
-def _is_filtering(where: Filter) -> bool:
-    return where != Filter(timezone=where.timezone)
-
-
 @contextlib.contextmanager
 def _store_of(
     paths: Sequence[str], storage: Storage, runner: Runner, progress: Progress
@@ -202,7 +199,7 @@ def _store_of(
         report = import_paths(scratch, paths, ImportOptions(keep_text=False), runner, progress)
         if report.skipped_records:
             skipped = counted(report.skipped_records, "record")
-            note(f"Skipped {skipped}. The first: {_describe(report.problems[0])}")
+            note(f"Skipped {skipped}. The first: {describe_problem(report.problems[0])}")
         yield scratch
 
 
@@ -218,7 +215,7 @@ def _replay(
 
     with _store_of(paths, storage, runner, progress) as store:
         only = None
-        if not paths or _is_filtering(where):
+        if not paths or where.leaves_rows_out:
             update_views(store, runner, progress)
             found = Database(store, where).query("SELECT session_id FROM sessions")
             only = {session for (session,) in found.values}
@@ -251,8 +248,4 @@ def _note_unreadable(problems: Sequence[Problem], missing: Sequence[str]) -> Non
     for path in missing:
         note(f"Unreadable: {path}: no such file or folder")
     for problem in problems:
-        note(f"Unreadable: {_describe(problem)}")
-
-
-def _describe(problem: Problem) -> str:
-    return f"{problem.source}{f':{problem.line}' if problem.line else ''}: {problem.cause}"
+        note(f"Unreadable: {describe_problem(problem)}")

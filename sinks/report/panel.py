@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from ctxfold.sinks.database import Database
-from ctxfold.sinks.filters import Filter
 from ctxfold.sinks.output import printable
 
 T = TypeVar("T")
@@ -33,7 +32,7 @@ def empty_panel(database: Database, reason: str) -> Panel:
     """`reason` is the one that holds when neither filters nor a missing fold explain it."""
     if not database.snapshot.parts:
         return Panel(empty="The store has no folded sessions. `ctxfold run` adds them.")
-    if database.where != Filter(timezone=database.where.timezone):
+    if database.where.leaves_rows_out:
         return Panel(empty=f"Nothing to show within this report's filters. {reason}")
     return Panel(empty=reason)
 

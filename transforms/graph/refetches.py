@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxfold.schemas.events import FileRead, FileWrite
-from ctxfold.transforms.accesses import Access
+from ctxfold.transforms.accesses import CHARS_PER_LINE, Access
 from ctxfold.transforms.context import Drop
 from ctxfold.transforms.graph.edges import Departures
 from ctxfold.transforms.graph.line_map import LineMap, Stretch, stretch_of
 from ctxfold.transforms.session import Session
-
-_CHARS_PER_LINE = 40
 
 
 class Refetch(NamedTuple):
@@ -55,7 +53,7 @@ def find_refetches(session: Session) -> Iterator[Refetch]:
 def _share_of(read: Stretch, lost: list[Stretch]) -> float:
     last = read.last
     if last == math.inf:
-        last = read.first + read.access.event.chars // _CHARS_PER_LINE
+        last = read.first + read.access.event.chars // CHARS_PER_LINE
         last = max(last, lost[-1].first)
     shared = sum(min(last, held.last) - max(read.first, held.first) + 1 for held in lost)
     return shared / (last - read.first + 1)
